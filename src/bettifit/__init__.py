@@ -1,0 +1,49 @@
+"""Find which agent-based model explains your cells, by the shape of data and simulations."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bettifit.api import crocker, demo, fit, inspect, simulate
+    from bettifit.data.errors import InputError
+    from bettifit.data.priors import Prior
+    from bettifit.data.tracks import Tracks
+    from bettifit.io import read_tracks
+    from bettifit.topology import betti_curve, rips
+
+__all__ = [
+    "InputError",
+    "Prior",
+    "Tracks",
+    "betti_curve",
+    "crocker",
+    "demo",
+    "fit",
+    "inspect",
+    "read_tracks",
+    "rips",
+    "simulate",
+]
+
+# Numba, pandas and SciPy take seconds to import, so each name loads on first use.
+_HOMES = {
+    "InputError": "data.errors",
+    "Prior": "data.priors",
+    "Tracks": "data.tracks",
+    "betti_curve": "topology",
+    "read_tracks": "io",
+    "rips": "topology",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The types that readers and simulators share."""

@@ -1,0 +1,9 @@
+"""The errors that bettifit raises on purpose."""
+
+
+class InputError(ValueError):
+    """A mistake the user can mend. The message names the place, the cause and the fix."""
+
+
+class SimulationError(RuntimeError):
+    """A run that its own parameters and seed doom, such as one that blows up."""
