@@ -1,0 +1,48 @@
+"""Checks that the public functions share."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bettifit.data.arrays import Floats
+from bettifit.data.errors import InputError
+
+MAX_POINTS = 16_000  # Their float64 distances fill 2 GB.
+
+
+def as_floats(values: ArrayLike, name: str) -> Floats:
+    """Convert to float64, without a copy where none is needed."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"got values of type {array.dtype}")
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"{name} cannot be read as numbers ({error}). "
+            "Pass a dense array of real numbers, with rows of equal length."
+        ) from error
+
+
+def as_points(values: ArrayLike, name: str) -> Floats:
+    """Convert to finite coordinates of shape (points, dimensions)."""
+    points = as_floats(values, name)
+    if points.shape in ((0,), (0, 0)):
+        return np.empty((0, 1))
+    if points.ndim != 2 or points.shape[1] == 0:
+        raise InputError(
+            f"{name} has shape {points.shape}. Pass one row for each point and one column for "
+            "each coordinate; for points on a line, use reshape(-1, 1)."
+        )
+    if not np.isfinite(points).all():
+        row, column = np.argwhere(~np.isfinite(points))[0]
+        fault = "NaN" if np.isnan(points[row, column]) else "infinite"
+        raise InputError(f"{name}[{row}, {column}] is {fault}. Drop that point or mend it.")
+    return points
+
+
+def require_few_enough(count: int) -> None:
+    if count > MAX_POINTS:
+        raise InputError(
+            f"{count:,} points are too many: the limit is {MAX_POINTS:,}, because every pair is "
+            "held in memory. Take a random subsample, or split the field into tiles."
+        )
