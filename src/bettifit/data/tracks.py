@@ -2,10 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from bettifit.data.arrays import Floats, Ints
+from bettifit.data.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 UNTRACKED = -1
 
@@ -21,7 +27,7 @@ class Reading:
     notes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Tracks:
     """One entry for each detection, sorted by frame and then by track."""
 
@@ -32,10 +38,127 @@ class Tracks:
     length_unit: str | None = None
     time_unit: str | None = None
     angle: Floats | None = None  # a table's `angle` column, as written
+    track_ids: NDArray[Any] | None = None  # a table's own id for each code in `track`
     reading: Reading = field(default_factory=Reading)
 
     @classmethod
-    def from_positions(cls, positions: Floats, *, dt: float | None = None) -> "Tracks":
-        """Make tracks from an array (frames, cells, dimensions), with NaN for an absent cell."""
-        frame, track = np.nonzero(~np.isnan(positions[..., 0]))
-        return cls(frame=frame, track=track, positions=positions[frame, track], interval=dt)
+    def from_positions(cls, positions: ArrayLike, *, dt: float | None = None) -> "Tracks":
+        """Make tracks from an array (frames, cells, 2 or 3), with NaN for an absent cell."""
+        try:
+            grid = np.array(positions, np.float64, order="C")
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Positions must be an array of numbers: {error}") from error
+        if grid.ndim != 3 or grid.shape[2] not in (2, 3):
+            raise InputError(f"Need positions (frames, cells, 2 or 3); got {grid.shape}.")
+        check_interval(dt)
+        frames, cells, dimensions = grid.shape
+        frame, track = np.repeat(np.arange(frames), cells), np.tile(np.arange(cells), frames)
+        points = grid.reshape(-1, dimensions)
+        if not np.isfinite(points).all():
+            if np.isinf(points).any():
+                raise InputError("Positions must be finite; use NaN for an absent cell.")
+            present = np.flatnonzero(~np.isnan(points @ np.ones(dimensions)))
+            frame, track, points = frame[present], track[present], points.take(present, axis=0)
+        return cls(frame=frame, track=track, positions=points, interval=dt)
+
+    @classmethod
+    def from_dataframe(
+        cls,
+        df: "pd.DataFrame",
+        *,
+        interval: float | None = None,
+        length_unit: str | None = None,
+        time_unit: str | None = None,
+    ) -> "Tracks":
+        """Make tracks from a table with a row for each detection, as `read_tracks` does."""
+        from bettifit.data.tables import Table  # pandas is slow to import
+        from bettifit.data.tabular import tracks_from_table
+
+        return tracks_from_table(
+            Table.from_dataframe(df),
+            interval=interval,
+            length_unit=length_unit,
+            time_unit=time_unit,
+        )
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """A row for each detection: `frame`, `track_id`, `x`, `y`, and whatever else is known."""
+        import pandas as pd
+
+        ids = np.arange(self.track.max(initial=0) + 1) if self.track_ids is None else self.track_ids
+        untracked = (self.track == UNTRACKED).any()
+        columns = {
+            "frame": self.frame,
+            "track_id": pd.array(ids).take(self.track, allow_fill=True)
+            if untracked
+            else ids[self.track],
+            **dict(zip("xyz", self.positions.T, strict=False)),
+            "t": None if self.interval is None else self.times,
+            "angle": self.angle,
+            "length_unit": self.length_unit,
+            "time_unit": self.time_unit,
+        }
+        return pd.DataFrame({name: data for name, data in columns.items() if data is not None})
+
+    @property
+    def times(self) -> Floats:
+        """Each detection's time since frame 0; in frames where the interval is unknown."""
+        return self.frame * float(self.interval or 1)
+
+    def steps(self) -> tuple[Ints, Ints]:
+        """The detections that begin and end each step, ordered by track and then by frame."""
+        order = np.argsort(self.track, kind="stable")
+        track = self.track[order]
+        joined = (track[:-1] == track[1:]) & (track[1:] != UNTRACKED)
+        return order[:-1][joined], order[1:][joined]
+
+    def speeds(self) -> Floats:
+        """The length of each of `steps()` over the time it took, which is longer across a gap."""
+        start, end = self.steps()
+        lengths: Floats = np.linalg.norm(self.positions[end] - self.positions[start], axis=1)
+        return lengths / ((self.frame[end] - self.frame[start]) * float(self.interval or 1))
+
+    def describe(self) -> dict[str, Any]:
+        """What the tracks hold and how they were read, in types that JSON can store."""
+        frames, cells = np.unique(self.frame, return_counts=True)
+        start, end = self.steps()
+        return {
+            "source": self.reading.source,
+            "format": self.reading.format,
+            "detections": len(self.frame),
+            "tracks": self._count_tracks(),
+            "untracked": int((self.track == UNTRACKED).sum()),
+            "frames": len(frames),
+            "frame_range": _range(frames),
+            "empty_frames": int((np.diff(frames) - 1).sum()),
+            "gaps": int((self.frame[end] - self.frame[start] > 1).sum()),
+            "cells_per_frame": _range(cells),
+            "dimensions": self.positions.shape[1],
+            "extent": dict(zip("xyz", map(_range, self.positions.T), strict=False)),
+            "length_unit": self.length_unit,
+            "time_unit": self.time_unit,
+            "interval": None if self.interval is None else float(self.interval),
+            "columns": dict(self.reading.columns),
+            "left_out": dict(self.reading.left_out),
+            "notes": list(self.reading.notes),
+        }
+
+    def __repr__(self) -> str:
+        return (
+            f"<Tracks: {len(self.frame):,} detections, {self._count_tracks():,} tracks, "
+            f"{len(np.unique(self.frame)):,} frames, {self.positions.shape[1]}D>"
+        )
+
+    def _count_tracks(self) -> int:
+        # The branches of a split have their own codes, but count once, as in the table.
+        codes = np.unique(self.track[self.track != UNTRACKED])
+        return len(codes if self.track_ids is None else set(self.track_ids[codes]))
+
+
+def check_interval(interval: float | None) -> None:
+    if interval is not None and not 0 < interval < np.inf:
+        raise InputError(f"The time between frames must be a positive number; got {interval}.")
+
+
+def _range(values: NDArray[Any]) -> list[float] | None:
+    return [values.min().item(), values.max().item()] if len(values) else None

@@ -1,0 +1,111 @@
+"""A table on its way to becoming tracks: its columns by role, and its cells as numbers."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bettifit.data.arrays import Floats
+from bettifit.data.columns import Heading, parse_heading
+from bettifit.data.errors import InputError
+
+BLANKS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"]
+
+
+@dataclass(kw_only=True)
+class Table:
+    """Rows as a reader found them, and a record of what is decided about them."""
+
+    rows: pd.DataFrame  # columns are numbered from 0; the index is what messages call each row
+    names: list[str]
+    source: str = "the data frame"
+    format: str = "dataframe"
+    row_word: str = "row"
+    decimal: str = "."
+    notes: list[str] = field(default_factory=list)
+    left_out: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def from_dataframe(cls, df: pd.DataFrame) -> "Table":
+        if not isinstance(df, pd.DataFrame):
+            raise InputError(f"Need a pandas DataFrame; got {type(df).__name__}.")
+        # trackpy, among others, may keep `frame` in the index, or both there and in a column.
+        levels = [name for name in df.index.names if name is not None and name not in df.columns]
+        df = df.reset_index(levels) if levels else df
+        return cls(rows=df.set_axis(range(df.shape[1]), axis=1), names=list(map(str, df.columns)))
+
+    @cached_property
+    def headings(self) -> list[Heading]:
+        return [parse_heading(name) for name in self.names]
+
+    def candidates(self, role: str) -> list[int]:
+        """The columns whose names suit a role, best first."""
+        found = [column for column, heading in enumerate(self.headings) if heading.role == role]
+        return sorted(found, key=lambda column: self.headings[column].rank)
+
+    def choose(self, role: str) -> int | None:
+        """The one column that has a role, if there is any."""
+        best, *others = self.candidates(role) or [None]
+        if best is None:
+            return None
+        for other in others:
+            if other is None:
+                continue
+            ours, theirs = self.names[best], self.names[other]
+            if self.headings[other].rank == self.headings[best].rank:
+                raise self.error(
+                    f"both {ours!r} and {theirs!r} could be the {role} column. "
+                    "Remove or rename the one that is not."
+                )
+            self.notes.append(f"The {role} column is {ours!r}, not {theirs!r}.")
+        return best
+
+    def text(self, column: int) -> "pd.Series[str]":
+        """A column's cells as trimmed text, missing where blank."""
+        return trimmed(self.rows[column])
+
+    def numbers(self, column: int) -> Floats:
+        """A column's cells as finite numbers, NaN where blank."""
+        cells = self.rows[column]
+        if cells.dtype.kind not in "iuf":
+            cells = self._parse(column)
+        values: Floats = cells.to_numpy(np.float64, na_value=np.nan)
+        self.refuse(column, np.isinf(values), "is infinite. Correct it, or leave the cell blank.")
+        return values
+
+    def _parse(self, column: int) -> "pd.Series[Any]":
+        text = self.text(column).str.replace("−", "-")
+        if self.decimal == ",":
+            # A point then marks thousands. Swapping the two makes such a cell fail below.
+            swapped = text.str.translate(str.maketrans(",.", ".,"))
+            text = swapped.where(self.rows[column].map(type) == str, text)  # noqa: E721
+        values = pd.to_numeric(text, errors="coerce")
+        self.refuse(
+            column,
+            values.isna() & text.notna(),
+            f"is not a number. Write it like 1234{self.decimal}5, or leave the cell blank.",
+        )
+        return values
+
+    def refuse(self, column: int, faulty: Any, complaint: str) -> None:
+        """Raise an error that quotes the first faulty cell of a column, if there is one."""
+        if faulty.any():
+            row = int(np.argmax(faulty))
+            cell = self.rows[column].iloc[row]
+            label: Hashable = self.rows.index[row]
+            quoted = "the cell" if pd.isna(cell) else repr(str(cell)[:40])
+            raise InputError(
+                f"{self.source}, {self.row_word} {label}: "
+                f"{quoted} in column {self.names[column]!r} {complaint}"
+            )
+
+    def error(self, message: str) -> InputError:
+        return InputError(f"{self.source}: {message}")
+
+
+def trimmed(cells: "pd.Series[Any]") -> "pd.Series[str]":
+    text = cells.astype("str").str.strip()
+    return text.mask(text.str.lower().isin(BLANKS))

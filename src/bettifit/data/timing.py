@@ -1,0 +1,171 @@
+"""Frame numbers and the interval between them, from a table's frame or time column."""
+
+import numpy as np
+import pandas as pd
+
+from bettifit.data.arrays import Floats, Ints
+from bettifit.data.tables import Table
+from bettifit.data.tracks import UNTRACKED
+from bettifit.data.units import SECONDS
+
+MAX_FRAME_SPAN = 10_000_000
+JITTER = 0.25  # the share of an interval by which a time may be off
+_CLOCK = r"\d+:\d\d(:\d\d(\.\d+)?)?"
+_DATE = r".*\d:\d\d.*|\d+[-/. ]\w+[-/. ]\d+"
+
+
+def frame_numbers(table: Table, column: int) -> Ints:
+    """A column's cells as frame numbers."""
+    values = table.numbers(column)
+    table.refuse(column, np.isnan(values), "is blank. Fill it in, or remove the row.")
+    table.refuse(
+        column,
+        (values != np.rint(values)) | (np.abs(values) > 2**53),
+        "is not a frame number. If the column holds times, name it 'time'.",
+    )
+    _check_span(table, column, np.ptp(values))
+    return values.astype(np.int64)
+
+
+def read_times(table: Table, column: int, unit: str | None) -> tuple[Floats, str | None]:
+    """A column's cells as times, and their unit. Clock times and dates count from the first."""
+    cells = table.rows[column]
+    if cells.dtype.kind in "iuf":
+        return table.numbers(column), unit
+    codes, distinct = pd.factorize(table.text(column))
+    text = pd.Series(distinct)
+    if not text.str.fullmatch(_DATE).any():
+        return table.numbers(column), unit
+    is_clock = text.str.fullmatch(_CLOCK).any()
+    seconds = _clock_seconds(table, text) if is_clock else _date_seconds(table, column, text)
+    times = np.append(seconds, np.nan)[codes]
+    table.refuse(
+        column,
+        np.isnan(times) & (codes >= 0),
+        "is not a time. Write it like 14:30:00 or 2024-01-31 14:30:00.",
+    )
+    unit = unit or "s"
+    if unit not in SECONDS:
+        raise table.error(f"clock times cannot be put in {unit!r}. Use one of {list(SECONDS)}.")
+    return (times - np.nanmin(times)) / SECONDS[unit], unit
+
+
+def _clock_seconds(table: Table, text: "pd.Series[str]") -> Floats:
+    short = text.str.fullmatch(r"\d+:\d\d")
+    if short.any():
+        table.notes.append(f"Times such as {text[short].iloc[0]} are read as hours:minutes.")
+    clock = pd.to_timedelta(text.mask(short, text + ":00"), errors="coerce")
+    seconds: Floats = clock.where(text.str.contains(":")).dt.total_seconds().to_numpy()
+    ticks = np.unique(seconds)
+    gaps, across_midnight = np.diff(ticks), ticks[0] + SECONDS["d"] - ticks[-1]
+    if 0 < 3 * across_midnight < gaps.max(initial=0):
+        table.notes.append("The clock times are taken to pass midnight.")
+        return np.where(seconds <= ticks[gaps.argmax()], seconds + SECONDS["d"], seconds)
+    return seconds
+
+
+def _date_seconds(table: Table, column: int, text: "pd.Series[str]") -> Floats:
+    def elapsed(form: str, *, dayfirst: bool = False) -> Floats:
+        dates = pd.to_datetime(text, format=form, dayfirst=dayfirst, utc=True, errors="coerce")
+        return (dates - dates.min()).dt.total_seconds().to_numpy()
+
+    if text.str.match(r"\d{4}").any():
+        return elapsed("mixed")
+    seconds = elapsed("mixed", dayfirst=True)
+    if not np.array_equal(seconds, elapsed("mixed"), equal_nan=True):
+        raise table.error(
+            f"dates such as {text[0]!r} in column {table.names[column]!r} could have the day or "
+            "the month first. Write them like 2024-01-31 14:30:00."
+        )
+    return seconds
+
+
+def counts_frames(times: Floats) -> bool:
+    """Whether times are whole numbers that go up in ones, as frame numbers do."""
+    ticks = np.sort(pd.unique(times))
+    return bool((ticks == np.rint(ticks)).all() and 1 in np.diff(ticks))
+
+
+def frames_from_times(
+    table: Table, column: int, times: Floats, track: Ints, interval: float | None
+) -> tuple[Ints, float | None]:
+    """Number the frames of a table that has only times, leaving room for the missing ones."""
+    table.refuse(column, np.isnan(times), "is blank. Fill it in, or remove the row.")
+    codes, ticks = pd.factorize(times, sort=True)
+    if len(ticks) == 1:
+        return np.zeros(len(times), np.int64), interval
+    step = interval or _shortest_step(ticks, codes, track)
+    _check_span(table, column, np.ptp(ticks) / step)
+    # Round each gap, not each time, so that an error in `step` does not build up.
+    frames = np.append(0, np.rint(np.diff(ticks) / step).cumsum()).astype(np.int64)
+    fix = "Add a 'frame' column, or give an interval that divides every time step."
+    step = _even_spacing(table, column, frames, ticks, interval, fix)
+    first = ticks[0] / step
+    if abs(first) < MAX_FRAME_SPAN and abs(first - round(first)) < JITTER:
+        frames += round(first)
+    return frames[codes], interval or _tidy(step, frames, ticks)
+
+
+def interval_from_times(table: Table, column: int, times: Floats, frame: Ints) -> float | None:
+    """The time from one frame number to the next, in a table that has both."""
+    known = ~np.isnan(times)
+    if not known.all():
+        times, frame = times[known], frame[known]
+    if len(frame) == 0 or frame.min() == frame.max():
+        return None
+    fix = "Correct the times, or give an interval to go by the frame numbers alone."
+    return _tidy(_even_spacing(table, column, frame, times, None, fix), frame, times)
+
+
+def _shortest_step(ticks: Floats, codes: Ints, track: Ints) -> float:
+    # Cells of one frame may be stamped moments apart, so trust steps within tracks first.
+    sample = (track != UNTRACKED) & (track < 1000)
+    track, codes = track[sample], codes[sample]
+    order = np.lexsort((codes, track))
+    steps = np.diff(ticks[codes[order]])[np.diff(track[order]) == 0]
+    steps = steps[steps > 0] if steps.any() else np.diff(ticks)
+    return float(steps[steps < 1.5 * steps.min()].mean())
+
+
+def _even_spacing(
+    table: Table, column: int, frame: Ints, times: Floats, interval: float | None, fix: str
+) -> float:
+    """The interval, after checking that the times keep to it."""
+    by_frame = pd.Series(times).groupby(frame).agg(["min", "max"])
+    frames, (early, late) = by_frame.index.to_numpy(), by_frame.to_numpy().T
+    middle = (early + late) / 2
+    step = interval or float(middle[-1] - middle[0]) / max(int(np.ptp(frames)), 1)
+    slip = np.append(0, np.abs(np.diff(middle) - np.diff(frames) * step))
+    error = np.maximum(slip, (late - early) * (1 if len(frames) > 1 else np.inf))
+    name, worst = table.names[column], error.argmax()
+    if not error[worst] < JITTER * step:
+        before = early[worst - 1] if slip[worst] == error[worst] and worst else early[worst]
+        raise table.error(
+            f"the times in column {name!r} do not advance evenly with the frames, "
+            f"as from {before:.12g} to {late[worst]:.12g}. {fix}"
+        )
+    if error[worst] > 0.01 * step:
+        table.notes.append(
+            f"Steps in {name!r} are up to {error[worst] / step:.0%} off the interval; "
+            "frames are taken as evenly spaced."
+        )
+    return step
+
+
+def _tidy(step: float, frame: Ints, times: Floats) -> float:
+    """The interval that gave exactly these times, or else `step` without its rounding noise."""
+    last = np.abs(frame).argmax()
+    ratio = float(times[last] / frame[last])
+    if np.isclose(ratio, step, rtol=1e-9, atol=0):
+        for exact in (float(f"{ratio:.15g}"), ratio, *np.nextafter(ratio, [0, np.inf])):
+            if np.array_equal(frame * exact, times):
+                return float(exact)
+    return float(f"{step:.12g}")
+
+
+def _check_span(table: Table, column: int, span: float) -> None:
+    if span > MAX_FRAME_SPAN:
+        raise table.error(
+            f"column {table.names[column]!r} spans {span:,.0f} frames, and the limit is "
+            f"{MAX_FRAME_SPAN:,}. Look for a stray value, or number the frames in ones."
+        )

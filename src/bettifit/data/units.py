@@ -1,0 +1,31 @@
+"""The spellings of units. A unit is a label: no position is ever rescaled."""
+
+_SPELLINGS = {
+    "nm": "nanometer nanometre",
+    "µm": "um μm micron micrometer micrometre",
+    "mm": "millimeter millimetre",
+    "cm": "centimeter centimetre",
+    "m": "meter metre",
+    "pixel": "px pix",
+    "ms": "msec millisecond",
+    "s": "sec second",
+    "min": "minute",
+    "h": "hr hour",
+    "d": "day",
+    "frame": "",
+    "deg": "° degree",
+    "rad": "radian",
+}
+UNITS = {
+    spelling: unit
+    for unit, others in _SPELLINGS.items()
+    for word in (unit, *others.split())
+    for spelling in ([word, word + "s"] if len(word) > 1 else [word])
+}
+SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
+
+
+def standard_unit(text: str | None) -> str | None:
+    """The usual spelling of a unit ("(Microns)" is "µm"); an unknown one stays as written."""
+    word = (text or "").strip().strip("()[] ")
+    return UNITS.get(word.lower(), word) or None

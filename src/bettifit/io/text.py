@@ -1,0 +1,73 @@
+"""Open a text file, compressed or not, within a limit on its size."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+import charset_normalizer
+
+from bettifit.data.errors import InputError
+
+MAX_BYTES = 2 * 1024**3
+_CHUNK = 16 * 1024**2
+
+
+def open_text(path: Path) -> IO[str]:
+    """The file's text, held in memory so that a reader can go over it again."""
+    data = _read_bytes(path)
+    if not data:
+        raise InputError(f"{path}: the file is empty. Export it again.")
+    match = charset_normalizer.from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
+    ).best()
+    if match is None or (b"\0" in data and match.encoding != "utf_16"):
+        raise InputError(f"{path}: this is a binary or damaged file, not text. Export it as CSV.")
+    return io.TextIOWrapper(io.BytesIO(data), match.encoding)
+
+
+def _read_bytes(path: Path) -> bytes:
+    unpack = _UNPACKERS.get(path.suffix.lower(), lambda file: file)
+    data = io.BytesIO()
+    with path.open("rb") as file:
+        try:
+            with unpack(file) as stream:
+                while data.tell() <= MAX_BYTES and data.write(stream.read(_CHUNK)):
+                    pass
+        except (
+            OSError,
+            EOFError,
+            RuntimeError,
+            lzma.LZMAError,
+            zipfile.error,
+            zlib.error,
+        ) as error:
+            raise InputError(
+                f"{path}: cannot be unpacked ({error}). Copy or export it again."
+            ) from error
+    if data.tell() > MAX_BYTES:
+        raise InputError(
+            f"{path}: holds over the limit of {MAX_BYTES:,} bytes. Export fewer columns or frames."
+        )
+    return data.getvalue()
+
+
+def _only_member(file: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(file)
+    names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
+    if len(names) != 1:
+        raise zipfile.BadZipFile(f"it holds {len(names)} files, not one table")
+    return archive.open(names[0])
+
+
+_UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _only_member,
+}
