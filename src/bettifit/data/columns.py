@@ -3,12 +3,12 @@
 import re
 from typing import NamedTuple
 
-from bettifit.data.units import UNITS, standard_unit
+from bettifit.data.units import LENGTHS, SECONDS, standard_unit
 
 
 def _axis(letter: str) -> str:
-    words = ["position", "pos", "centroid", "center", "centre", "coordinate", "coord", "location"]
-    return " ".join([letter, *(f"{word}{letter} {letter}{word}" for word in words)])
+    words = "position pos centroid center centre coordinate coord location"
+    return " ".join([letter, *(f"{word}{letter} {letter}{word}" for word in words.split())])
 
 
 def _numbered(nouns: str) -> str:
@@ -26,7 +26,8 @@ _NAMES = {
         _numbered("timepoint timestep") + " timeindex",
         _numbered("slice"),
     ],
-    "time": ["t time positiont elapsed elapsedtime", "timestamp datetime", "date"],
+    "time": ["t time positiont elapsed elapsedtime", "timestamp datetime"],
+    "date": ["date"],
     "track": [
         _numbered("track trajectory traj") + " tid",
         _numbered("particle cell agent tracklet") + " objectid",
@@ -50,7 +51,13 @@ _ROLES = {
 }
 _BRACKETED = re.compile(r"(.*?)[(\[](.*)[)\]]\W*")
 _SUFFIXED = re.compile(r"(.*?)(?:[\W_]+in)?[\W_]+([^\W_]+)\W*")
-MAX_NAME = 100
+# Without brackets, a last word is a unit only where it can be one: x_min is not x in minutes.
+_SUFFIX_UNITS = {
+    **dict.fromkeys("xyz", LENGTHS),
+    **dict.fromkeys(["time", "frame"], frozenset([*SECONDS, "frame"])),
+    "angle": {"deg", "rad"},
+}
+_LONGEST_NAME = 100
 
 
 class Heading(NamedTuple):
@@ -61,14 +68,23 @@ class Heading(NamedTuple):
 
 def parse_heading(name: str) -> Heading:
     """Understand a column name such as "Track ID", "Position X [µm]" or "time_min"."""
-    if len(name) > MAX_NAME:
+    if len(name) > _LONGEST_NAME:
         return Heading(None)
-    stem, unit = name, None
+    heading = _look_up(name)
     if match := _BRACKETED.fullmatch(name):
-        stem, unit = match.groups()
-    elif (match := _SUFFIXED.fullmatch(name)) and match[2].lower() in UNITS:
-        stem, unit = match.groups()
-    for text, its_unit in ((stem, unit), (name, None)):
-        if known := _ROLES.get(re.sub(r"[\W_]", "", text.lower())):
-            return Heading(*known, standard_unit(its_unit))
-    return Heading(None)
+        heading = _look_up(*match.groups())
+    elif match := _SUFFIXED.fullmatch(name):
+        suffixed = _look_up(*match.groups())
+        if suffixed.unit in _SUFFIX_UNITS.get(suffixed.role or "", ()):
+            heading = suffixed
+    # The unit knows best: "T (frame)" holds frame numbers, and "Timepoint (min)" times.
+    if heading.role == "time" and heading.unit == "frame":
+        return Heading("frame", len(_NAMES["frame"]))
+    if heading.role == "frame" and heading.unit in SECONDS:
+        return Heading("time", len(_NAMES["time"]), heading.unit)
+    return heading
+
+
+def _look_up(name: str, unit: str | None = None) -> Heading:
+    key = re.sub(r"[\W_]", "", name.lower()).removeprefix("metadata")
+    return Heading(*_ROLES[key], standard_unit(unit)) if key in _ROLES else Heading(None)

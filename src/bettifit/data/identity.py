@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bettifit.data.arrays import Bools, Ints
 from bettifit.data.tables import Table, trimmed
+from bettifit.data.timing import is_clock
 from bettifit.data.tracks import UNTRACKED
 
 _SPLIT_THE_TABLE = "Split the table into one for each movie"
@@ -16,16 +17,22 @@ _SPLIT_THE_TABLE = "Split the table into one for each movie"
 def track_codes(cells: "pd.Series[Any]") -> tuple[Ints, NDArray[Any]]:
     """Number the ids in their sorted order. Returns each row's code and each code's id."""
     codes, distinct = pd.factorize(cells)
-    text = trimmed(pd.Series(distinct))
-    # A blank cell makes pandas and spreadsheets write the other ids as 7.0.
-    whole = text.str.extract(r"^([-+]?\d{1,100})(?:[.,]0+)?$", expand=False)
-    labels = text.mask(whole == "-1")
-    if whole.count() == text.count():
-        numbers = [None if pd.isna(word) or int(word) == -1 else int(word) for word in whole]
-        fits = all(abs(number or 0) < 2**63 for number in numbers)
-        labels = pd.Series(numbers, dtype="Int64" if fits else object)
-    ranks, ids = pd.factorize(labels, sort=True)
+    ranks, ids = pd.factorize(_as_ids(pd.Series(distinct)), sort=True)
     return np.append(ranks, UNTRACKED)[codes], ids.to_numpy()
+
+
+def _as_ids(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Integers if all the ids are whole numbers, and otherwise text; missing where untracked."""
+    if cells.dtype.kind == "i":
+        return cells.astype("Int64").mask(cells == -1)
+    text = trimmed(cells)
+    # One blank cell makes pandas write the other ids as 7.0.
+    whole = text.str.extract(r"^([-+]?\d{1,100})(?:[.,]0+)?$", expand=False)
+    if whole.count() < text.count():
+        return text.mask(whole == "-1")
+    numbers = [None if pd.isna(word) or word == "-1" else int(word) for word in whole]
+    fits = all(abs(number or 0) < 2**63 for number in numbers)
+    return pd.Series(numbers, dtype="Int64" if fits else object)
 
 
 def cut_at_splits(frame: Ints, track: Ints, repeated: Bools) -> tuple[Ints, Ints]:
@@ -45,19 +52,25 @@ def cut_at_splits(frame: Ints, track: Ints, repeated: Bools) -> tuple[Ints, Ints
 
 def refuse_pooled_columns(table: Table, clock: int) -> None:
     """Refuse a table with a column, such as `well`, that tells several movies apart."""
-    dates = [column for column in table.candidates("time") if table.headings[column].rank == 2]
-    movies = table.candidates("movie")
-    for column in movies + table.candidates("group") + dates:
-        cells = table.rows[column]
-        values = trimmed(pd.Series(cells.unique())).dropna().unique()
-        if len(values) > 1 and (
-            column in movies or cells.groupby(table.rows[clock].to_numpy()).nunique().max() > 1
-        ):
+    for column, heading in enumerate(table.headings):
+        if heading.role not in ("movie", "group", "date") or column == clock:
+            continue
+        values = trimmed(table.rows[column].drop_duplicates()).dropna().unique()
+        if len(values) > 1 and not _follows_clock(table, column, clock):
             raise table.error(
                 f"column {table.names[column]!r} has {len(values):,} values, such as "
                 f"{values[0]!r} and {values[1]!r}, so the table seems to pool several movies. "
                 f"{_SPLIT_THE_TABLE}, or remove the column if it is all one."
             )
+
+
+def _follows_clock(table: Table, column: int, clock: int) -> bool:
+    """Whether a column changes only as time passes, like a file name for each frame."""
+    pairs = table.rows[[column, clock]].drop_duplicates()
+    if table.headings[column].role == "date":
+        return pairs[clock].is_unique or is_clock(table, clock)
+    one_to_one = pairs[clock].is_unique and pairs[column].is_unique
+    return one_to_one and table.headings[column].role == "group"
 
 
 def refuse_pooled_ids(table: Table, frame: Ints, track: Ints, repeated: Bools) -> None:

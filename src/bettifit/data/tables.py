@@ -1,6 +1,5 @@
 """A table on its way to becoming tracks: its columns by role, and its cells as numbers."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -48,12 +47,10 @@ class Table:
 
     def choose(self, role: str) -> int | None:
         """The one column that has a role, if there is any."""
-        best, *others = self.candidates(role) or [None]
-        if best is None:
+        if not (found := self.candidates(role)):
             return None
+        best, *others = found
         for other in others:
-            if other is None:
-                continue
             ours, theirs = self.names[best], self.names[other]
             if self.headings[other].rank == self.headings[best].rank:
                 raise self.error(
@@ -81,7 +78,7 @@ class Table:
         if self.decimal == ",":
             # A point then marks thousands. Swapping the two makes such a cell fail below.
             swapped = text.str.translate(str.maketrans(",.", ".,"))
-            text = swapped.where(self.rows[column].map(type) == str, text)  # noqa: E721
+            text = swapped.where([isinstance(cell, str) for cell in self.rows[column]], text)
         values = pd.to_numeric(text, errors="coerce")
         self.refuse(
             column,
@@ -95,10 +92,9 @@ class Table:
         if faulty.any():
             row = int(np.argmax(faulty))
             cell = self.rows[column].iloc[row]
-            label: Hashable = self.rows.index[row]
             quoted = "the cell" if pd.isna(cell) else repr(str(cell)[:40])
             raise InputError(
-                f"{self.source}, {self.row_word} {label}: "
+                f"{self.source}, {self.row_word} {self.rows.index[row]}: "
                 f"{quoted} in column {self.names[column]!r} {complaint}"
             )
 

@@ -8,7 +8,7 @@ from bettifit.data import identity, timing
 from bettifit.data.arrays import Bools, Floats, Ints
 from bettifit.data.tables import Table, trimmed
 from bettifit.data.tracks import UNTRACKED, Reading, Tracks, check_interval
-from bettifit.data.units import standard_unit
+from bettifit.data.units import SECONDS, standard_unit
 
 _ROLES = ("frame", "time", "track", "x", "y", "z", "angle", "length_unit", "time_unit")
 
@@ -20,7 +20,7 @@ def tracks_from_table(
     check_interval(interval)
     columns = _choose_columns(table)
     positions = _read_positions(table, columns)
-    identity.refuse_pooled_columns(table, columns.get("frame", columns.get("time", 0)))
+    identity.refuse_pooled_columns(table, columns["frame" if "frame" in columns else "time"])
     if "track" in columns:
         track, ids = identity.track_codes(table.rows[columns["track"]])
     else:
@@ -35,7 +35,7 @@ def tracks_from_table(
         interval=interval,
         length_unit=_agreed_unit(table, axes, columns.get("length_unit"), length_unit),
         time_unit=time_unit,
-        angle=table.numbers(columns["angle"]) if "angle" in columns else None,
+        angle=table.numbers(columns["angle"]).copy() if "angle" in columns else None,
         track_ids=ids,
     )
     tracks = _sort(table, tracks)
@@ -51,6 +51,8 @@ def tracks_from_table(
 
 def _choose_columns(table: Table) -> dict[str, int]:
     columns = {role: column for role in _ROLES if (column := table.choose(role)) is not None}
+    if columns.keys().isdisjoint(["frame", "time"]) and (date := table.choose("date")) is not None:
+        columns["time"] = date
     for roles in (["x"], ["y"], ["frame", "time"]):
         if columns.keys().isdisjoint(roles):
             wanted = " or ".join(map(repr, roles))
@@ -65,23 +67,24 @@ def _choose_columns(table: Table) -> dict[str, int]:
 def _read_positions(table: Table, columns: dict[str, int]) -> Floats:
     """The positions, after leaving out of the table the rows that have none."""
     axes = [table.numbers(columns[axis]) for axis in "xyz" if axis in columns]
-    blank: Bools = np.isnan(axes[0]) | np.isnan(axes[1])
+    if len(axes) == 3 and _is_constant(axes[2]):
+        table.notes.append(f"{table.names[columns['z']]!r} does not vary: the tracks are 2D.")
+        axes.pop()
+    blank = np.isnan(axes).any(axis=0)
     if blank.all():
-        raise table.error("no row has a position. Export the table again, with its rows.")
-    if len(axes) == 3:
-        depths = axes[2][~blank & ~np.isnan(axes[2])]
-        if (depths == depths[:1]).all():
-            table.notes.append(f"{table.names[columns['z']]!r} does not vary: the tracks are 2D.")
-            axes.pop()
-        else:
-            blank |= np.isnan(axes[2])
-    if blank.any():
-        if lost := int(table.rows[blank].apply(trimmed).notna().any(axis=1).sum()):
-            table.left_out["no position"] = lost
-        table.rows, axes = table.rows[~blank], [axis[~blank] for axis in axes]
-        if blank.all():
-            raise table.error("no row has a position.")
-    return np.column_stack(axes)
+        raise table.error("there is a header, but no row with a position. Export the table again.")
+    if not blank.any():
+        return np.column_stack(axes)
+    # A wholly empty row is only layout.
+    if lost := int(table.rows[blank].apply(trimmed).notna().any(axis=1).sum()):
+        table.left_out["no position"] = lost
+    table.rows = table.rows[~blank]
+    return np.column_stack(axes)[~blank]
+
+
+def _is_constant(values: Floats) -> bool:
+    known = values[~np.isnan(values)]
+    return bool((known == known[:1]).all())
 
 
 def _read_frames(
@@ -89,26 +92,24 @@ def _read_frames(
 ) -> tuple[Ints, float | None, str | None]:
     """Each row's frame number, the interval between frames, and its unit."""
     time, unit_column = columns.get("time"), columns.get("time_unit")
-    if time is not None and table.headings[time].unit == "frame":
-        columns.setdefault("frame", columns.pop("time"))
-        time = None
+    frame = timing.frame_numbers(table, columns["frame"]) if "frame" in columns else None
     if time is None:
-        unit = _agreed_unit(table, [], unit_column, unit)
-        return timing.frame_numbers(table, columns["frame"]), interval, unit
+        assert frame is not None
+        return frame, interval, _agreed_unit(table, [], unit_column, unit)
     name, stated = table.names[time], _agreed_unit(table, [time], unit_column, None)
-    if "frame" in columns and interval is not None:
+    if frame is not None and interval is not None:
         table.notes.append(f"The given interval is used in place of column {name!r}.")
-        return (
-            timing.frame_numbers(table, columns["frame"]),
-            interval,
-            standard_unit(unit) or stated,
-        )
+        return frame, interval, standard_unit(unit) or stated
 
-    times, unit = timing.read_times(table, time, _agreed_unit(table, [time], unit_column, unit))
-    if "frame" in columns:
-        frame = timing.frame_numbers(table, columns["frame"])
+    unit = _agreed_unit(table, [time], unit_column, unit)
+    if timing.is_clock(table, time):
+        unit = stated = unit if unit in SECONDS else "s"
+        times = timing.clock_times(table, time) / SECONDS[unit]
+    else:
+        times = table.numbers(time)
+    if frame is not None:
         return frame, timing.interval_from_times(table, time, times, frame), unit
-    if stated is None and table.rows[time].dtype.kind in "iuf" and timing.counts_frames(times):
+    if stated is None and timing.counts_frames(times):
         table.notes.append(f"{name!r} goes up in ones and has no unit: it is read as the frame.")
         return timing.frame_numbers(table, time), interval or 1.0, unit
     return *timing.frames_from_times(table, time, times, track, interval), unit

@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 
 from bettifit.data.arrays import Floats, Ints
-from bettifit.data.tables import Table
+from bettifit.data.tables import Table, trimmed
 from bettifit.data.tracks import UNTRACKED
 from bettifit.data.units import SECONDS
 
 MAX_FRAME_SPAN = 10_000_000
 JITTER = 0.25  # the share of an interval by which a time may be off
-_CLOCK = r"\d+:\d\d(:\d\d(\.\d+)?)?"
-_DATE = r".*\d:\d\d.*|\d+[-/. ]\w+[-/. ]\d+"
+_LATEST_START = 100_000  # frames; times that start later count from some distant epoch
+_CLOCK = r"\d+:\d\d(:\d\d(\.\d+)?)?|\d+ days.*"  # pandas writes a duration as 0 days 00:10:00
+_CLOCK_OR_DATE = _CLOCK + r"|.*\d:\d\d.*|\d+[-/. ]\w+[-/. ]\d+"
 
 
 def frame_numbers(table: Table, column: int) -> Ints:
@@ -27,38 +28,43 @@ def frame_numbers(table: Table, column: int) -> Ints:
     return values.astype(np.int64)
 
 
-def read_times(table: Table, column: int, unit: str | None) -> tuple[Floats, str | None]:
-    """A column's cells as times, and their unit. Clock times and dates count from the first."""
+def is_clock(table: Table, column: int) -> bool:
+    """Whether a column holds clock times or dates, rather than numbers."""
     cells = table.rows[column]
     if cells.dtype.kind in "iuf":
-        return table.numbers(column), unit
-    codes, distinct = pd.factorize(table.text(column))
+        return False
+    return bool(trimmed(cells.drop_duplicates()).str.fullmatch(_CLOCK_OR_DATE).any())
+
+
+def clock_times(table: Table, column: int) -> Floats:
+    """The seconds since the earliest of a column's clock times or dates."""
+    cells, date = table.text(column), table.choose("date")
+    if date is not None and cells.str.fullmatch(_CLOCK).any():
+        cells = table.text(date) + " " + cells
+    codes, distinct = pd.factorize(cells)
     text = pd.Series(distinct)
-    if not text.str.fullmatch(_DATE).any():
-        return table.numbers(column), unit
-    is_clock = text.str.fullmatch(_CLOCK).any()
-    seconds = _clock_seconds(table, text) if is_clock else _date_seconds(table, column, text)
+    undated = text.str.fullmatch(_CLOCK).any()
+    seconds = _clock_seconds(table, text) if undated else _date_seconds(table, column, text)
     times = np.append(seconds, np.nan)[codes]
     table.refuse(
         column,
         np.isnan(times) & (codes >= 0),
         "is not a time. Write it like 14:30:00 or 2024-01-31 14:30:00.",
     )
-    unit = unit or "s"
-    if unit not in SECONDS:
-        raise table.error(f"clock times cannot be put in {unit!r}. Use one of {list(SECONDS)}.")
-    return (times - np.nanmin(times)) / SECONDS[unit], unit
+    since: Floats = times - np.nanmin(times)
+    return since
 
 
 def _clock_seconds(table: Table, text: "pd.Series[str]") -> Floats:
     short = text.str.fullmatch(r"\d+:\d\d")
     if short.any():
         table.notes.append(f"Times such as {text[short].iloc[0]} are read as hours:minutes.")
-    clock = pd.to_timedelta(text.mask(short, text + ":00"), errors="coerce")
-    seconds: Floats = clock.where(text.str.contains(":")).dt.total_seconds().to_numpy()
+    full = text.mask(short, text + ":00").where(text.str.fullmatch(_CLOCK))
+    seconds: Floats = pd.to_timedelta(full, errors="coerce").dt.total_seconds().to_numpy()
     ticks = np.unique(seconds)
+    # Times of day that crowd both ends of the day are one night, not a day with a long pause.
     gaps, across_midnight = np.diff(ticks), ticks[0] + SECONDS["d"] - ticks[-1]
-    if 0 < 3 * across_midnight < gaps.max(initial=0):
+    if 0 < 3 * across_midnight < gaps.max(initial=0) and "days" not in text[0]:
         table.notes.append("The clock times are taken to pass midnight.")
         return np.where(seconds <= ticks[gaps.argmax()], seconds + SECONDS["d"], seconds)
     return seconds
@@ -94,14 +100,21 @@ def frames_from_times(
     codes, ticks = pd.factorize(times, sort=True)
     if len(ticks) == 1:
         return np.zeros(len(times), np.int64), interval
-    step = interval or _shortest_step(ticks, codes, track)
+    shortest = _shortest_step(ticks, codes, track)
+    step = interval or shortest
+    if shortest < (1 - JITTER) * step:
+        raise table.error(
+            f"column {table.names[column]!r} has steps of {shortest:g}, shorter than the given "
+            f"interval of {step:g}. Give the interval in that column's unit, or leave it out."
+        )
     _check_span(table, column, np.ptp(ticks) / step)
     # Round each gap, not each time, so that an error in `step` does not build up.
     frames = np.append(0, np.rint(np.diff(ticks) / step).cumsum()).astype(np.int64)
     fix = "Add a 'frame' column, or give an interval that divides every time step."
-    step = _even_spacing(table, column, frames, ticks, interval, fix)
+    fitted = _fit_interval(table, column, frames, ticks, expected=step, fix=fix)
+    step = interval or fitted
     first = ticks[0] / step
-    if abs(first) < MAX_FRAME_SPAN and abs(first - round(first)) < JITTER:
+    if abs(first) < _LATEST_START and abs(first - round(first)) < JITTER:
         frames += round(first)
     return frames[codes], interval or _tidy(step, frames, ticks)
 
@@ -114,7 +127,7 @@ def interval_from_times(table: Table, column: int, times: Floats, frame: Ints) -
     if len(frame) == 0 or frame.min() == frame.max():
         return None
     fix = "Correct the times, or give an interval to go by the frame numbers alone."
-    return _tidy(_even_spacing(table, column, frame, times, None, fix), frame, times)
+    return _tidy(_fit_interval(table, column, frame, times, fix=fix), frame, times)
 
 
 def _shortest_step(ticks: Floats, codes: Ints, track: Ints) -> float:
@@ -127,16 +140,17 @@ def _shortest_step(ticks: Floats, codes: Ints, track: Ints) -> float:
     return float(steps[steps < 1.5 * steps.min()].mean())
 
 
-def _even_spacing(
-    table: Table, column: int, frame: Ints, times: Floats, interval: float | None, fix: str
+def _fit_interval(
+    table: Table, column: int, frame: Ints, times: Floats, *, expected: float = 0, fix: str
 ) -> float:
-    """The interval, after checking that the times keep to it."""
+    """The mean interval, after checking that every step keeps to it, or to an expected one."""
     by_frame = pd.Series(times).groupby(frame).agg(["min", "max"])
     frames, (early, late) = by_frame.index.to_numpy(), by_frame.to_numpy().T
     middle = (early + late) / 2
-    step = interval or float(middle[-1] - middle[0]) / max(int(np.ptp(frames)), 1)
+    mean = float(middle[-1] - middle[0]) / max(int(np.ptp(frames)), 1)
+    step = expected or mean
     slip = np.append(0, np.abs(np.diff(middle) - np.diff(frames) * step))
-    error = np.maximum(slip, (late - early) * (1 if len(frames) > 1 else np.inf))
+    error = np.maximum(slip, late - early)
     name, worst = table.names[column], error.argmax()
     if not error[worst] < JITTER * step:
         before = early[worst - 1] if slip[worst] == error[worst] and worst else early[worst]
@@ -149,7 +163,7 @@ def _even_spacing(
             f"Steps in {name!r} are up to {error[worst] / step:.0%} off the interval; "
             "frames are taken as evenly spaced."
         )
-    return step
+    return mean
 
 
 def _tidy(step: float, frame: Ints, times: Floats) -> float:

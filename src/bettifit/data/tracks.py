@@ -103,7 +103,7 @@ class Tracks:
     @property
     def times(self) -> Floats:
         """Each detection's time since frame 0; in frames where the interval is unknown."""
-        return self.frame * float(self.interval or 1)
+        return self.frame.astype(np.float64) * (self.interval or 1.0)
 
     def steps(self) -> tuple[Ints, Ints]:
         """The detections that begin and end each step, ordered by track and then by frame."""

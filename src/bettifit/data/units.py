@@ -22,6 +22,7 @@ UNITS = {
     for word in (unit, *others.split())
     for spelling in ([word, word + "s"] if len(word) > 1 else [word])
 }
+LENGTHS = {"nm", "µm", "mm", "cm", "m", "pixel"}
 SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
 
 

@@ -3,6 +3,7 @@
 import csv
 import re
 import warnings
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -11,14 +12,14 @@ import pandas as pd
 
 from bettifit.data.columns import parse_heading
 from bettifit.data.errors import InputError
-from bettifit.data.tables import Table
+from bettifit.data.tables import Table, trimmed
 from bettifit.data.units import UNITS, standard_unit
 from bettifit.io.text import open_text
 
 MAX_ROWS = 20_000_000
 _HEADER_WITHIN = 100  # lines
-_SAMPLE_CHARACTERS = 1_000_000
-_SEPARATORS = [",", ";", "\t", "|", " "]
+_SAMPLE = 100_000  # characters that settle the layout
+_THOUSANDS = r"[1-9]\d{0,2},\d{3}"
 _NUMBER_ROLES = {"x", "y", "z", "time", "angle", "frame"}
 
 
@@ -37,8 +38,17 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path) -> Table:
-    text = open_text(path)
-    layout = _find_layout(path, text.read(_SAMPLE_CHARACTERS).removeprefix("\ufeff").split("\n"))
+    try:
+        return _read_table(path, open_text(path))
+    except csv.Error as error:
+        raise InputError(f"{path}: {error}. Look for a stray quotation mark.") from error
+
+
+def _read_table(path: Path, text: IO[str]) -> Table:
+    sample = (text.read(_SAMPLE) + text.readline(_SAMPLE)).removeprefix("\ufeff")
+    if sample.startswith(("<?xml", "{")):
+        raise InputError(f"{path}: this is XML or JSON, not a table. Export the tracks as CSV.")
+    layout = _find_layout(path, sample.split("\n"))
     table = Table(
         rows=pd.DataFrame(columns=range(len(layout.names))),
         names=layout.names,
@@ -52,7 +62,8 @@ def read(path: Path) -> Table:
     table.rows = _parse(path, text, layout)
     if ids := [column for column in table.candidates("track") if _is_lossy(table.rows[column])]:
         table.rows = _parse(path, text, layout, dtype=dict.fromkeys(ids, "str"))
-    _refuse_ragged_rows(table, text, layout)
+    _refuse_long_rows(table)
+    _refuse_short_rows(table, text, layout)
     table.rows = table.rows.iloc[:, : len(layout.names)]
     if layout.above:
         table.notes.append(f"The header is line {layout.above + 1}; the lines above are skipped.")
@@ -61,36 +72,52 @@ def read(path: Path) -> Table:
     return table
 
 
-def _split(line: str, separator: str) -> list[str]:
-    line = line[: csv.field_size_limit()]
-    line = " ".join(line.split()) if separator == " " else line
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
+def _records(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    lines = map(str.strip, lines) if separator == " " else lines
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def _find_layout(path: Path, lines: list[str]) -> _Layout:
-    def roles_named(choice: tuple[int, str]) -> tuple[int, int, int]:
-        cells = _split(lines[choice[0]], choice[1])
-        roles = {parse_heading(cell).role for cell in cells}
-        return len(roles & {"x", "y"}), len(roles & (_NUMBER_ROLES | {"track"})), 0
-
-    filled = [number for number, line in enumerate(lines[:_HEADER_WITHIN]) if line.strip()]
-    if not filled:
-        raise InputError(f"{path}: the file is empty. Export it again.")
-    above, separator = max(((n, s) for n in filled for s in _SEPARATORS), key=roles_named)
-    header = _split(lines[above].lstrip("# ") if separator == " " else lines[above], separator)
-    rows = [_split(line, separator) for line in lines[above + 1 : above + 2000]]
+    above, separator = _find_header(path, lines[:_HEADER_WITHIN])
+    records = _records([lines[above].lstrip("# "), *lines[above + 1 :]], separator)
+    header, *rows = ([cell.strip() for cell in record] for record in records)
+    width = max(map(len, [header, *rows]))
+    while header and not header[-1]:
+        header.pop()
     names, extra = _merge_header_rows(header, rows)
-    numeric = [c for c, name in enumerate(names) if parse_heading(name).role in _NUMBER_ROLES]
-    cells = [row[c] for row in rows[extra:] for c in numeric if c < len(row)]
+    numbers = {
+        name: [row[column] for row in rows[extra:] if column < len(row)]
+        for column, name in enumerate(names)
+        if parse_heading(name).role in _NUMBER_ROLES
+    }
     return _Layout(
         separator=separator,
-        decimal=_decimal_mark(path, cells),
+        decimal=_decimal_mark(path, numbers),
         names=names,
         above=above,
         start=above + 1 + extra,
-        width=max(len(row) for row in [names, *rows]),
+        width=width,
     )
+
+
+def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
+    """The first line that names the columns we need, or comes closest, and its separator."""
+
+    def merit(choice: tuple[int, str]) -> tuple[int, bool, bool]:
+        line, separator = lines[choice[0]], choice[1]
+        roles = {parse_heading(cell).role for cell in next(_records([line], separator))}
+        needed = len(roles & {"x", "y"}) + bool(roles & {"frame", "time", "date"})
+        return needed, separator != " ", not line.startswith("#")
+
+    choices = [
+        (number, separator)
+        for number, line in enumerate(lines)
+        if line.strip("# \t")
+        for separator in [mark for mark in ",;\t|" if mark in line] or " "
+    ]
+    if not choices:
+        raise InputError(f"{path}: the file is empty. Export it again.")
+    return max(choices, key=merit)
 
 
 def _merge_header_rows(header: list[str], rows: list[list[str]]) -> tuple[list[str], int]:
@@ -100,7 +127,7 @@ def _merge_header_rows(header: list[str], rows: list[list[str]]) -> tuple[list[s
     for count, row in enumerate(rows):
         under = dict(zip(roles, row, strict=False))
         x = under.get("x", "")
-        if any(re.match(r"[-+.]?\d", cell) for cell in row):
+        if any(re.match(r"[-+.]?\d", under.get(role, "")) for role in _NUMBER_ROLES):
             return names, count
         if parse_heading(x).role == "x" or not any(row):
             continue
@@ -113,21 +140,37 @@ def _merge_header_rows(header: list[str], rows: list[list[str]]) -> tuple[list[s
     return names, len(rows)
 
 
-def _decimal_mark(path: Path, cells: list[str]) -> str:
-    commas = [cell for cell in cells if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", cell)]
-    points = [cell for cell in cells if re.fullmatch(r"[-+]?\d*\.\d+([eE][-+]?\d+)?", cell)]
-    return "," if len(commas) > len(points) else "."
+def _decimal_mark(path: Path, columns: dict[str, list[str]]) -> str:
+    def matching(pattern: str, cells: Iterable[str]) -> list[str]:
+        return list(filter(re.compile("[-+]?" + pattern).fullmatch, cells))
+
+    every = [cell for cells in columns.values() for cell in cells]
+    commas = matching(r"\d*,\d+([eE].*)?", every)
+    if len(commas) <= len(matching(r"\d*\.\d+([eE].*)?", every)):
+        return "."
+    if commas == matching(_THOUSANDS, commas):
+        for name, cells in columns.items():
+            if (grouped := matching(_THOUSANDS, cells)) and matching(r"\d{1,3}", cells):
+                raise InputError(
+                    f"{path}: the comma of {grouped[0]!r} in column {name!r} could mark decimals "
+                    "or thousands. Save numbers with a decimal point and no thousands separator."
+                )
+    return ","
 
 
-def _parse(path: Path, text: IO[str], layout: _Layout, **options: Any) -> pd.DataFrame:
+def _rewind(text: IO[str], layout: _Layout) -> IO[str]:
     text.seek(0)
     for _ in range(layout.start):
         text.readline()
+    return text
+
+
+def _parse(path: Path, text: IO[str], layout: _Layout, **options: Any) -> pd.DataFrame:
     try:
         # A column of mixed types is ours to judge, and to report by line.
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             rows: pd.DataFrame = pd.read_csv(
-                text,
+                _rewind(text, layout),
                 sep=r"\s+" if layout.separator == " " else layout.separator,
                 decimal=layout.decimal,
                 names=range(layout.width),
@@ -156,5 +199,28 @@ def _is_lossy(ids: "pd.Series[Any]") -> bool:
     return ids.dtype == object
 
 
-def _refuse_ragged_rows(table: Table, text: IO[str], layout: _Layout) -> None:
-    pass
+def _refuse_long_rows(table: Table) -> None:
+    beyond = table.rows.iloc[:, len(table.names) :].dropna(how="all")
+    beyond = beyond.apply(trimmed).dropna(how="all")
+    if len(beyond):
+        raise InputError(
+            f"{table.source}, line {beyond.index[0]}: more cells than the header's "
+            f"{len(table.names)}. Look for a separator inside a value, or name every column."
+        )
+
+
+def _refuse_short_rows(table: Table, text: IO[str], layout: _Layout) -> None:
+    """Tell a cut-off row from one that ends in blanks, since pandas pads both alike."""
+    needed = 1 + max(column for column, heading in enumerate(table.headings) if heading.role)
+    suspects = dict.fromkeys(table.rows.index[table.rows[needed - 1].isna()], needed)
+    # Unused cells may be left off, except from the last row, where it means a truncated file.
+    last = table.rows.tail(1)
+    suspects |= dict.fromkeys(last.index[last[len(table.names) - 1].isna()], len(table.names))
+    records = _records(_rewind(text, layout), layout.separator) if suspects else ()
+    for line, cells in enumerate(records, layout.start + 1):
+        if len(cells) < suspects.get(line, 0) and "".join(cells).strip():
+            raise InputError(
+                f"{table.source}, line {line}: {layout.separator.join(cells)[:40]!r} has only "
+                f"{len(cells)} of {len(table.names)} cells. Complete or remove the row; "
+                "if the file was cut short, export it again."
+            )

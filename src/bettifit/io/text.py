@@ -7,10 +7,11 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from bettifit.data.errors import InputError
 
@@ -21,18 +22,18 @@ _CHUNK = 16 * 1024**2
 def open_text(path: Path) -> IO[str]:
     """The file's text, held in memory so that a reader can go over it again."""
     data = _read_bytes(path)
-    if not data:
+    if len(data) < 4:  # at most a byte-order mark
         raise InputError(f"{path}: the file is empty. Export it again.")
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-    ).best()
-    if match is None or (b"\0" in data and match.encoding != "utf_16"):
+    # A byte-order mark decides, or else the first encoding that fits. Statistical detectors
+    # have too few letters to go by in a table of numbers, and garble its "µm".
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"])
+    if "\0" in (decoded.unicode_markup or ""):
         raise InputError(f"{path}: this is a binary or damaged file, not text. Export it as CSV.")
-    return io.TextIOWrapper(io.BytesIO(data), match.encoding)
+    return io.TextIOWrapper(io.BytesIO(data), decoded.original_encoding, errors="replace")
 
 
 def _read_bytes(path: Path) -> bytes:
-    unpack = _UNPACKERS.get(path.suffix.lower(), lambda file: file)
+    unpack = _UNPACKERS.get(path.suffix.lower(), nullcontext)
     data = io.BytesIO()
     with path.open("rb") as file:
         try:
