@@ -8,18 +8,10 @@ neighbourhood graph. They are found here without sorting the rest.
 import numpy as np
 
 from bettifit.data.arrays import Ints
-from bettifit.topology.bits import (
-    BLOCK,
-    BitRows,
-    Keys,
-    add_vertex,
-    keys_below,
-    lowest_bit,
-    strike_out,
-    vertices_before,
-)
+from bettifit.topology.bits import BitRows, Keys, add_vertex
 from bettifit.topology.compiling import inner, kernel
 from bettifit.topology.edges import ENDS, KEY, ends_of, list_edges, sort_edges
+from bettifit.topology.vectors import BLOCK, choose, copy_keys, keys_below, lowest_bit, strike_out
 
 
 @kernel
@@ -63,36 +55,30 @@ def _shortlist_edges(matrix: Keys, never: int, pending: Keys, shortlist: BitRows
         for block in range(shortlist.shape[1]):
             shortlist[a, block] = 0
         blocks = (a + BLOCK - 1) // BLOCK
-        least = never
-        for c in range(BLOCK * blocks):
-            key = matrix[a, c] if c < a else never
-            pending[0, c] = key
-            least = min(least, key)
-        block = 0
+        least, home = never, 0
+        for block in range(blocks):
+            key = copy_keys(pending, matrix, a, block, never)
+            least, home = min(least, key), choose(key < least, block, home)
         while least < never:
-            while not keys_below(pending, 0, block, least + 1):
-                block += 1
-            b = BLOCK * block + lowest_bit(keys_below(pending, 0, block, least + 1))
+            b = BLOCK * home + lowest_bit(keys_below(pending, 0, home, least + 1))
             add_vertex(shortlist, a, b)
             least = never
-            for other in range(blocks):
-                left = strike_out(pending, matrix, b, other, never)
-                if left < least:
-                    least, block = left, other
+            for block in range(blocks):
+                key = strike_out(pending, matrix, b, block, never)
+                least, home = min(least, key), choose(key < least, block, home)
 
 
 @inner
 def _lune_is_empty(matrix: Keys, a: int, b: int, key: int) -> bool:
-    for block in range(matrix.shape[1] // BLOCK):
+    # The shortlist has not looked above a, so a vertex is likeliest there.
+    for block in range(matrix.shape[1] // BLOCK - 1, -1, -1):
         near = keys_below(matrix, a, block, key + 1) & keys_below(matrix, b, block, key + 1)
-        # An edge with the same key has entered if its far end is the lower.
-        near &= keys_below(matrix, a, block, key) | vertices_before(b, block)
-        near &= keys_below(matrix, b, block, key) | vertices_before(a, block)
-        for end in (a, b):
-            if end // BLOCK == block:
-                near &= ~(1 << (end & 63))
-        if near:
-            return False
+        while near:
+            c = BLOCK * block + lowest_bit(near)
+            near &= near - 1
+            # An edge with the same key has entered if its far end is the lower.
+            if (matrix[a, c] < key + (c < b)) & (matrix[b, c] < key + (c < a)):
+                return False
     return True
 
 

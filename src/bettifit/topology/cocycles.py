@@ -16,8 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bettifit.data.arrays import Ints
-from bettifit.topology.bits import BLOCK, BitRows, add_vertex, lowest_bit
-from bettifit.topology.compiling import inner, step
+from bettifit.topology.bits import BitRows, add_vertex, words_for
+from bettifit.topology.compiling import inlined, inner, step
+from bettifit.topology.vectors import BLOCK, EVEN, ODD, STRIP, choose, lowest_bit, parities
 
 Links = NDArray[np.uint32]
 
@@ -38,7 +39,7 @@ class Cocycles(NamedTuple):
 
 @step
 def no_cocycles(vertices: int, loops: int, capacity: int, never: int) -> Cocycles:
-    words = (vertices + BLOCK - 1) // BLOCK
+    words = words_for(vertices)
     store = Cocycles(
         np.empty((capacity, words), np.int64),
         np.empty((capacity, 4), np.uint32),
@@ -65,25 +66,22 @@ def start_loop(store: Cocycles, loop: int, a: int, b: int) -> None:
     add_vertex(store.rows, _row_for(store, loop, b), a)
 
 
-@inner
+@inlined
 def extend_loops(store: Cocycles, adjacent: BitRows, a: int, b: int, key: int) -> None:
     """Carry each cocycle over the new edge (a, b), or end its loop at `key`."""
     rows, links = store.rows, store.links
     at_a, at_b = store.first_at_vertex[a], store.first_at_vertex[b]
     while at_a | at_b:
         loop, row_a, row_b, at_a, at_b = _next_loop(links, at_a, at_b)
-        odd = even = 0
-        for word in range(rows.shape[1]):
-            lune = adjacent[a, word] & adjacent[b, word]
-            sides = rows[row_a, word] ^ rows[row_b, word]
-            odd |= lune & sides
-            even |= lune & ~sides
-        if odd and even:
+        found = parities(adjacent, a, b, rows, row_a, row_b, 0)
+        for strip in range(1, rows.shape[1] // STRIP):
+            found |= parities(adjacent, a, b, rows, row_a, row_b, strip)
+        if found == ODD | EVEN:
             _hand_down(store, adjacent, a, b, row_a, row_b)
             _end_loop(store, loop, key)
             # The lists have changed. Meeting the younger loops again does no harm.
             at_a, at_b = store.first_at_vertex[a], store.first_at_vertex[b]
-        elif odd:
+        elif found == ODD:
             add_vertex(rows, row_a if row_a else _row_for(store, loop, a), b)
             add_vertex(rows, row_b if row_b else _row_for(store, loop, b), a)
 
@@ -94,8 +92,8 @@ def _next_loop(links: Links, at_a: int, at_b: int) -> tuple[int, int, int, int, 
     loop_a, loop_b = links[at_a, _LOOP], links[at_b, _LOOP]
     after_a, after_b = links[at_a, _NEXT_AT_VERTEX], links[at_b, _NEXT_AT_VERTEX]
     none = np.uint32(0)
-    row_a, rest_a = (at_a, after_a) if loop_a >= loop_b else (none, at_a)
-    row_b, rest_b = (at_b, after_b) if loop_b >= loop_a else (none, at_b)
+    row_a, rest_a = choose(loop_a >= loop_b, at_a, none), choose(loop_a >= loop_b, after_a, at_a)
+    row_b, rest_b = choose(loop_b >= loop_a, at_b, none), choose(loop_b >= loop_a, after_b, at_b)
     return np.int64(max(loop_a, loop_b)), row_a, row_b, rest_a, rest_b
 
 
@@ -144,7 +142,7 @@ def _end_loop(store: Cocycles, loop: int, key: int) -> None:
         links[row, _NEXT_OF_LOOP], tally[_FREE_ROW] = tally[_FREE_ROW], row
 
 
-@inner
+@inlined
 def _row_for(store: Cocycles, loop: int, vertex: int) -> int:
     """The row of a loop at a vertex, made if there is none."""
     links, tally = store.links, store.tally

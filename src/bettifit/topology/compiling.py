@@ -30,3 +30,9 @@ def step(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """Compile a step that allocates nothing, and so need not count references to its arrays."""
     return cast(Function, njit(no_cpython_wrapper=True, _nrt=False, **_COMMON)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile an inner step into its callers, where passing its arrays would outweigh its work."""
+    options = {"no_cpython_wrapper": True, "_nrt": False, "forceinline": True}
+    return cast(Function, njit(**options, **_COMMON)(function))

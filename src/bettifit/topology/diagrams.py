@@ -1,18 +1,22 @@
 """Persistence diagrams of points or of a distance matrix."""
 
 import math
-from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bettifit.data.arrays import Floats
+from bettifit.data.arrays import Floats, Ints
 from bettifit.data.errors import InputError
-from bettifit.topology.bits import padded
+from bettifit.topology.bits import mirror_lower_half, padded
 from bettifit.topology.compiling import kernel
-from bettifit.topology.inputs import as_floats, as_points, require_few_enough
+from bettifit.topology.inputs import as_array, as_floats, as_points, require_few_enough
 from bettifit.topology.metric import euclidean_row
 from bettifit.topology.persistence import persistence
+
+# Floats that are not negative order as their bits do, so the bits are the keys.
+_INFINITY = 0x7FF << 52
+# Squares of offsets neither overflow nor vanish if the largest coordinate is within 2 ** ±this.
+_SAFE_EXPONENT = 100
 
 
 def rips(
@@ -21,30 +25,139 @@ def rips(
     distances: ArrayLike | None = None,
     threshold: float | None = None,
 ) -> list[Floats]:
-    """Compute Vietoris–Rips persistence in dimensions 0 and 1, exactly."""
-    limit = math.inf if threshold is None else math.nextafter(threshold, math.inf)
-    if distances is not None and points is None:
-        given = as_floats(distances, "distances")
-        matrix = np.full((len(given), padded(len(given))), np.inf)
-        matrix[:, : len(given)] = given + 0.0
+    """Compute Vietoris–Rips persistence in dimensions 0 and 1, exactly, with coefficients mod 2.
+
+    An edge enters at the full distance between its ends. Bars of zero length are left out.
+
+    Args:
+        points: Shape (points, dimensions), compared by Euclidean distance.
+        distances: In place of points, a symmetric matrix with a zero diagonal. It need not be a
+            metric. An infinite entry is an edge that never enters.
+        threshold: The length of the longest edge that enters. A bar that outlives it never dies.
+
+    Returns:
+        `[H0, H1]`, each of shape (bars, 2): birth and death. H0 is sorted by death, H1 by birth.
+
+    Raises:
+        InputError: If the input is not as described, or has more than `MAX_POINTS` points.
+
+    Example:
+        >>> components, loops = rips([[0, 0], [3, 0], [3, 4], [0, 4]])
+        >>> components[:, 1].tolist(), loops.tolist()
+        ([3.0, 3.0, 4.0, inf], [[4.0, 5.0]])
+    """
+    never = _first_key_beyond(threshold)
+    if points is not None and distances is None:
+        keys = _keys_of_points(points)
+    elif distances is not None and points is None:
+        keys = _keys_of_distances(distances)
     else:
-        axes = as_points(points, "points").T.copy()
-        require_few_enough(axes.shape[1])
-        matrix = np.empty((axes.shape[1], padded(axes.shape[1])))
-        _fill_euclidean(axes, matrix)
-    merges, births, deaths = persistence(matrix.view(np.int64), int(np.float64(limit).view(np.int64)))
-    h0 = np.zeros((len(matrix), 2))
-    h0[:, 1] = np.inf
-    h0[: len(merges), 1] = merges.view(np.float64)
-    h1 = np.column_stack([births, deaths]).view(np.float64)
-    h1[h1 == limit] = np.inf
-    return [bars[bars[:, 0] < bars[:, 1]] for bars in (h0, h1)]
+        raise InputError("Pass either points or distances=, and not both.")
+    merges, births, deaths = persistence(keys, never)
+
+    components = np.zeros((len(keys), 2), np.int64)
+    components[: len(merges), 1] = merges
+    components[len(merges) :, 1] = _INFINITY
+    loops = np.column_stack([births, np.where(deaths == never, _INFINITY, deaths)])
+    return [bars[bars[:, 0] < bars[:, 1]].view(np.float64) for bars in (components, loops)]
+
+
+def _first_key_beyond(threshold: float | None) -> int:
+    if threshold is None:
+        return _INFINITY
+    length = as_floats(threshold, "threshold")
+    if length.ndim or not length >= 0:
+        raise InputError(f"threshold is {threshold}. Give one number, 0 or more, or leave it out.")
+    return min(int(np.abs(length).view(np.int64)) + 1, _INFINITY)
+
+
+def _keys_of_points(values: ArrayLike) -> Ints:
+    points = as_points(values, "points")
+    count = len(points)
+    require_few_enough(count)
+    # Scaling by a power of two changes no digit.
+    _, exponent = math.frexp(np.abs(points).max(initial=0))
+    unit = 2.0 ** (exponent - 1) if abs(exponent) > _SAFE_EXPONENT else 1.0
+    keys = np.empty((padded(count), padded(count)), np.int64)
+    _fill_from_points(np.divide(points.T, unit, order="C"), unit, keys)
+    return keys[:count]
 
 
 @kernel
-def _fill_euclidean(axes: Floats, matrix: Floats) -> None:
-    count, width = matrix.shape
+def _fill_from_points(axes: Floats, unit: float, keys: Ints) -> None:
+    count = axes.shape[1]
+    row = np.empty(count, np.float64)
     for a in range(count):
-        euclidean_row(axes, a, matrix[a, :count])
-        for b in range(count, width):
-            matrix[a, b] = np.inf
+        euclidean_row(axes, a, row[:a])
+        for b in range(a):
+            keys[a, b] = np.float64(unit * row[b]).view(np.int64)
+    mirror_lower_half(keys, count, _INFINITY)
+
+
+def _keys_of_distances(values: ArrayLike) -> Ints:
+    given = as_array(values, "distances")
+    if given.shape == (0,):
+        given = given.reshape(0, 0)
+    if given.ndim != 2 or given.shape[0] != given.shape[1]:
+        raise InputError(
+            f"distances has shape {given.shape}, which is not square. Pass coordinates as points, "
+            "and expand a condensed matrix with scipy.spatial.distance.squareform."
+        )
+    count = len(given)
+    require_few_enough(count)
+    # One layout, so that the kernel is compiled once.
+    distances = np.ascontiguousarray(as_floats(given, "distances")).view()
+    distances.flags.writeable = False
+    keys = np.empty((padded(count), padded(count)), np.int64)
+    if not _fill_from_distances(distances, keys):
+        _require_valid_but_for_rounding(distances, single=given.dtype == np.float32)
+    return keys[:count]
+
+
+@kernel
+def _fill_from_distances(distances: Floats, keys: Ints) -> bool:
+    """Take the keys from below the diagonal. Returns whether the matrix is exactly valid."""
+    count = len(distances)
+    for a in range(count):
+        for b in range(a):
+            keys[a, b] = np.float64(abs(distances[a, b])).view(np.int64)
+    mirror_lower_half(keys, count, _INFINITY)
+    faults = 0
+    for a in range(count):
+        for b in range(count):  # NaN, negative, asymmetric and diagonal faults all differ.
+            faults += distances[a, b] != np.int64(keys[a, b]).view(np.float64)
+    return faults == 0
+
+
+def _require_valid_but_for_rounding(distances: Floats, *, single: bool) -> None:
+    # Distances made from dot products keep only half their digits when points are close.
+    precision = math.sqrt(np.finfo(np.float32 if single else np.float64).eps)
+    a, b = _first_fault(distances, precision)
+    if a < 0:
+        return
+    entry = f"distances[{a}, {b}] is {distances[a, b]}"
+    if np.isnan(distances[a, b]):
+        raise InputError(f"distances[{a}, {b}] is NaN. Use inf for a pair that is never joined.")
+    if distances[a, b] < 0:
+        raise InputError(f"{entry}, which is negative. If that is rounding, clip the matrix at 0.")
+    if a == b:
+        raise InputError(f"{entry}: a non-zero diagonal. Clear it with numpy.fill_diagonal(d, 0).")
+    raise InputError(
+        f"{entry} but distances[{b}, {a}] is {distances[b, a]}: the matrix is asymmetric. "
+        "Pass numpy.maximum(d, d.T), or (d + d.T) / 2."
+    )
+
+
+@kernel
+def _first_fault(distances: Floats, precision: float) -> tuple[int, int]:
+    """The row and column of an entry that rounding cannot excuse, or -1 and -1."""
+    for a in range(len(distances)):
+        for b in range(len(distances)):
+            if not distances[a, b] >= 0 or (a == b and distances[a, b] != 0):
+                return a, b
+    for a in range(len(distances)):
+        for b in range(a):
+            one, other = distances[a, b], distances[b, a]
+            if abs(one - other) > precision * min(one, other):
+                return a, b
+    return -1, -1

@@ -7,8 +7,9 @@ this one way of breaking ties. A list is an (edges, 2) array: the key, and the t
 import numpy as np
 
 from bettifit.data.arrays import Ints
-from bettifit.topology.bits import BLOCK, BitRows, Keys, bit_count, lowest_bit
+from bettifit.topology.bits import BitRows, Keys
 from bettifit.topology.compiling import inner, step
+from bettifit.topology.vectors import BLOCK, bit_count, lowest_bit
 
 KEY, ENDS = 0, 1
 

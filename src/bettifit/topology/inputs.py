@@ -1,7 +1,9 @@
 """Checks that the public functions share."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from bettifit.data.arrays import Floats
 from bettifit.data.errors import InputError
@@ -9,18 +11,22 @@ from bettifit.data.errors import InputError
 MAX_POINTS = 16_000  # Their float64 distances fill 2 GB.
 
 
-def as_floats(values: ArrayLike, name: str) -> Floats:
-    """Convert to float64, without a copy where none is needed."""
+def as_array(values: ArrayLike, name: str) -> NDArray[Any]:
+    """Convert to real numbers of whatever type they have, so that nothing large is copied."""
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biufO":
             raise TypeError(f"got values of type {array.dtype}")
-        return array.astype(np.float64, copy=False)
+        return array.astype(np.float64) if array.dtype.kind == "O" else array
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(
             f"{name} cannot be read as numbers ({error}). "
-            "Pass a dense array of real numbers, with rows of equal length."
+            "Pass real numbers, in a dense array with rows of equal length."
         ) from error
+
+
+def as_floats(values: ArrayLike, name: str) -> Floats:
+    return as_array(values, name).astype(np.float64, copy=False)
 
 
 def as_points(values: ArrayLike, name: str) -> Floats:

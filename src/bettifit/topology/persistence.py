@@ -9,10 +9,11 @@ import numpy as np
 
 from bettifit.data.arrays import Ints
 from bettifit.topology.births import merges_and_births
-from bettifit.topology.bits import BLOCK, BitRows, Keys, add_vertex, keys_below, vertices_before
+from bettifit.topology.bits import BitRows, Keys, add_vertex, vertices_before, words_for
 from bettifit.topology.cocycles import ALIVE, FULL, Cocycles, extend_loops, no_cocycles, start_loop
 from bettifit.topology.compiling import inner, kernel, step
 from bettifit.topology.edges import ENDS, KEY, ends_of, list_edges, sort_edges
+from bettifit.topology.vectors import BLOCK, keys_below
 
 # A batch of edges costs one scan of the matrix, and the end of the last is sorted in vain.
 # A sixteenth of all pairs balances the two.
@@ -43,7 +44,7 @@ def persistence(matrix: Keys, never: int) -> Persistence:
 def _follow_loops(matrix: Keys, never: int, births: Ints, capacity: int) -> tuple[Ints, bool]:
     count, width = matrix.shape
     store = no_cocycles(count, len(births), capacity, never)
-    adjacent = np.empty((count, width // BLOCK), np.int64)
+    adjacent = np.empty((count, words_for(count)), np.int64)
     batch = np.empty((count, width // BLOCK), np.int64)
     sample = _sample_pairs(matrix)
     born = reached = np.int64(0)
@@ -82,7 +83,8 @@ def _insert_edges(store: Cocycles, adjacent: BitRows, edges: Ints, births: Ints,
 def _join_all_below(matrix: Keys, bound: int, adjacent: BitRows) -> None:
     for a in range(len(matrix)):
         for block in range(adjacent.shape[1]):
-            adjacent[a, block] = keys_below(matrix, a, block, bound)
+            inside = BLOCK * block < len(matrix)
+            adjacent[a, block] = keys_below(matrix, a, block, bound) if inside else 0
         adjacent[a, a // BLOCK] &= ~(1 << (a & 63))
 
 

@@ -1,0 +1,214 @@
+"""The vector instructions that Numba cannot express.
+
+They are written in LLVM's portable form, which becomes AVX2, AVX-512 or NEON as the machine
+allows. A *block* is 64 neighbouring keys of a row, so that comparing one gives a word of bits.
+All arrays have two dimensions and contiguous rows.
+"""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+BLOCK = 64
+TILE = 8  # The side of the square that `mirror_tile` moves.
+STRIP = 8  # The number of words that `parities` reads.
+ODD, EVEN = 1, 2
+
+_WORD = types.int64
+
+
+def _instruction(definition: Callable[..., Any]) -> Callable[..., int]:
+    return cast(Callable[..., int], intrinsic(definition))
+
+
+@_instruction
+def lowest_bit(_typing: Any, word: Any) -> Any:
+    """The position of the lowest set bit."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return _WORD(_WORD), emit
+
+
+@_instruction
+def bit_count(_typing: Any, word: Any) -> Any:
+    """The number of set bits."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return _WORD(_WORD), emit
+
+
+@_instruction
+def choose(_typing: Any, condition: Any, yes: Any, no: Any) -> Any:
+    """`yes if condition else no`, without a branch, for a condition too erratic to predict."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        choice = builder.select(*args)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return yes(types.boolean, yes, yes), emit
+
+
+@_instruction
+def keys_below(_typing: Any, matrix: Any, row: Any, block: Any, bound: Any) -> Any:
+    """A word that marks the keys less than `bound` in one block of a row."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        keys = _Array(context, builder, matrix, args[0]).load(args[1], args[2], BLOCK)
+        below = _less(builder, keys, _broadcast(builder, args[3], keys.type))
+        return builder.bitcast(below, ir.IntType(BLOCK))
+
+    return _WORD(matrix, _WORD, _WORD, _WORD), emit
+
+
+@_instruction
+def copy_keys(_typing: Any, pending: Any, matrix: Any, row: Any, block: Any, mark: Any) -> Any:
+    """In one block, set `pending[0, j]` to `matrix[row, j]` if `j < row`, and else to `mark`.
+
+    Returns the least key in that block of `pending`.
+    """
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        keys = _Array(context, builder, matrix, args[1]).load(args[2], args[3], BLOCK)
+        count = builder.sub(args[2], builder.mul(args[3], args[3].type(BLOCK)))
+        whole = count.type(BLOCK)
+        count = builder.select(builder.icmp_signed("<", count, whole), count, whole)
+        wanted = builder.icmp_signed(
+            "<", keys.type(list(range(BLOCK))), _broadcast(builder, count, keys.type)
+        )
+        keys = builder.select(wanted, keys, _broadcast(builder, args[4], keys.type))
+        _Array(context, builder, pending, args[0]).store(cgutils.intp_t(0), args[3], keys)
+        return _least(builder, keys)
+
+    return _WORD(pending, matrix, _WORD, _WORD, _WORD), emit
+
+
+@_instruction
+def strike_out(_typing: Any, pending: Any, matrix: Any, row: Any, block: Any, mark: Any) -> Any:
+    """In one block, set `pending[0, j]` to `mark` wherever `matrix[row, j] <= pending[0, j]`.
+
+    Returns the least key in that block of `pending`.
+    """
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        target, top = _Array(context, builder, pending, args[0]), cgutils.intp_t(0)
+        keys = target.load(top, args[3], BLOCK)
+        rivals = _Array(context, builder, matrix, args[1]).load(args[2], args[3], BLOCK)
+        marks = _broadcast(builder, args[4], keys.type)
+        keys = builder.select(_less(builder, keys, rivals), keys, marks)
+        target.store(top, args[3], keys)
+        return _least(builder, keys)
+
+    return _WORD(pending, matrix, _WORD, _WORD, _WORD), emit
+
+
+@_instruction
+def parities(
+    _typing: Any, adjacent: Any, a: Any, b: Any, rows: Any, row_a: Any, row_b: Any, strip: Any
+) -> Any:
+    """Compare two `rows` of bits where `adjacent[a]` and `adjacent[b]` are both set, in one strip.
+
+    Returns ODD if they differ anywhere, plus EVEN if they agree anywhere.
+    """
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        def both(kind: Any, array: Any, *indices: Any) -> list[Any]:
+            return [_Array(context, builder, kind, array).load(i, args[6], STRIP) for i in indices]
+
+        def flag(words: Any, value: int) -> Any:
+            bits = builder.bitcast(words, ir.IntType(64 * STRIP))
+            found = builder.icmp_unsigned("!=", bits, bits.type(0))
+            return builder.select(found, cgutils.intp_t(value), cgutils.intp_t(0))
+
+        shared = builder.and_(*both(adjacent, *args[:3]))
+        differing = builder.and_(shared, builder.xor(*both(rows, *args[3:6])))
+        return builder.or_(flag(differing, ODD), flag(builder.xor(shared, differing), EVEN))
+
+    return _WORD(adjacent, _WORD, _WORD, rows, _WORD, _WORD, _WORD), emit
+
+
+@_instruction
+def mirror_tile(_typing: Any, matrix: Any, down: Any, across: Any) -> Any:
+    """Copy one tile across the diagonal. `down` and `across` count tiles."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        def rows_of(tile: Any) -> list[Any]:
+            top = builder.mul(tile, tile.type(TILE))
+            return [builder.add(top, top.type(row)) for row in range(TILE)]
+
+        array = _Array(context, builder, matrix, args[0])
+        lines = [array.load(row, args[2], TILE) for row in rows_of(args[1])]
+        # Interleaving the top half with the bottom half, log2(side) times, transposes a square.
+        half = TILE // 2
+        weave = [lane + side for lane in range(TILE) for side in (0, TILE)]
+        masks = [ir.VectorType(ir.IntType(32), TILE)(m) for m in (weave[:TILE], weave[TILE:])]
+        for _ in range(half.bit_length()):
+            pairs = zip(lines[:half], lines[half:], strict=True)
+            lines = [builder.shuffle_vector(*pair, mask) for pair in pairs for mask in masks]
+        for row, line in zip(rows_of(args[2]), lines, strict=True):
+            array.store(row, args[1], line)
+
+    return types.void(matrix, _WORD, _WORD), emit
+
+
+class _Array:
+    """Emits loads and stores of the `index`-th vector of a row."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
+        self.context, self.builder, self.kind = context, builder, kind
+        self.array = context.make_array(kind)(context, builder, value)
+
+    def load(self, row: Any, index: Any, lanes: int) -> Any:
+        return self.builder.load(self._pointer(row, index, lanes), align=1)
+
+    def store(self, row: Any, index: Any, vector: Any) -> None:
+        self.builder.store(vector, self._pointer(row, index, vector.type.count), align=1)
+
+    def _pointer(self, row: Any, index: Any, lanes: int) -> Any:
+        place = (self.context, self.builder, self.kind, self.array)
+        first = self.builder.mul(index, index.type(lanes))
+        if self.context.enable_boundscheck:
+            last = self.builder.add(first, first.type(lanes - 1))
+            cgutils.get_item_pointer(*place, [row, last], boundscheck=True)
+        vector = ir.VectorType(ir.IntType(self.kind.dtype.bitwidth), lanes)
+        pointer = cgutils.get_item_pointer(*place, [row, first])
+        return self.builder.bitcast(pointer, vector.as_pointer())
+
+
+def _broadcast(builder: Any, value: Any, vector: Any) -> Any:
+    lane = ir.IntType(32)
+    single = builder.insert_element(vector(None), builder.trunc(value, vector.element), lane(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(lane, vector.count)(None))
+
+
+def _less(builder: Any, left: Any, right: Any) -> Any:
+    if left.type.element.width < 64:
+        return builder.icmp_unsigned("<", left, right)
+    return builder.fcmp_ordered("<", _as_floats(builder, left), _as_floats(builder, right))
+
+
+def _least(builder: Any, keys: Any) -> Any:
+    def reduce(name: str, vector: Any, flags: tuple[str, ...] = ()) -> Any:
+        shape = ir.FunctionType(vector.type.element, [vector.type])
+        function = cgutils.get_or_insert_function(builder.module, shape, name)
+        return builder.call(function, [vector], fastmath=flags)
+
+    word, width = ir.IntType(64), keys.type.element.width
+    if width < 64:
+        return builder.zext(reduce(f"llvm.vector.reduce.umin.v{BLOCK}i{width}", keys), word)
+    # Keys may be infinite, but are never NaN or -0.
+    floats = _as_floats(builder, keys)
+    return builder.bitcast(reduce("llvm.vector.reduce.fmin.v64f64", floats, ("nnan", "nsz")), word)
+
+
+def _as_floats(builder: Any, keys: Any) -> Any:
+    """Keys of 64 bits are the bits of floats, and AVX2 has a minimum of floats but not of those."""
+    return builder.bitcast(keys, ir.VectorType(ir.DoubleType(), keys.type.count))
