@@ -1,0 +1,21 @@
+"""Plan, run, store and resume simulations, so that none is paid for twice."""
+
+from bettifit.bank.batches import Run
+from bettifit.bank.filling import Progress, Simulator, fill
+from bettifit.bank.plan import Plan, fingerprint, first_difference
+from bettifit.bank.stages import Stage, given_stage, prior_stage
+from bettifit.bank.store import Bank
+
+__all__ = [
+    "Bank",
+    "Plan",
+    "Progress",
+    "Run",
+    "Simulator",
+    "Stage",
+    "fill",
+    "fingerprint",
+    "first_difference",
+    "given_stage",
+    "prior_stage",
+]

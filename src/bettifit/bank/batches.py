@@ -1,0 +1,81 @@
+"""One batch of runs as one netCDF file. docs/bank.md describes the format."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5netcdf
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from bettifit.data.errors import InputError
+from bettifit.data.files import replacing
+
+Summaries = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Run:
+    index: int
+    parameters: Mapping[str, float]
+    log_density: float
+    summaries: Summaries  # empty if the run failed
+    failure: str = ""
+
+
+def write_batch(path: Path, runs: Sequence[Run]) -> None:
+    names = list(runs[0].parameters)
+    with replacing(path) as partial, h5netcdf.File(partial, "w") as file:
+
+        def put(name: str, dimensions: Sequence[str], values: Any, **options: Any) -> None:
+            for dimension, size in zip(dimensions, np.shape(values), strict=True):
+                if dimension not in file.dimensions:
+                    file.dimensions[dimension] = size
+            file.create_variable(name, dimensions, data=values, **options)
+
+        put("run", ["run"], np.array([run.index for run in runs]))
+        put("log_density", ["run"], np.array([run.log_density for run in runs]))
+        put("failure", ["run"], _text([run.failure for run in runs]), dtype=h5py.string_dtype())
+        put("parameter", ["parameter"], _text(names), dtype=h5py.string_dtype())
+        values = [[run.parameters[name] for name in names] for run in runs]
+        put("parameters", ["run", "parameter"], np.array(values, np.float64))
+        for name in dict.fromkeys(name for run in runs for name in run.summaries):
+            # Runs lie end to end along the first axis, so each may have any number of rows.
+            rows = [len(run.summaries.get(name, ())) for run in runs]
+            joined = np.concatenate([run.summaries[name] for run in runs if run.summaries])
+            put(f"rows_of_{name}", ["run"], np.array(rows))
+            axes = [f"{name}_axis_{axis}" for axis in range(joined.ndim)]
+            put(f"summary_{name}", axes, joined, compression="gzip", shuffle=True, fletcher32=True)
+
+
+def _text(strings: Sequence[str]) -> NDArray[np.object_]:
+    return np.array(strings, dtype=object)
+
+
+def read_batch(path: Path) -> list[Run]:
+    try:
+        with h5py.File(path, "r", locking=False) as file:  # several times faster than h5netcdf
+            table = {name: file[name][:] for name in file if "_axis_" not in name}
+    except (OSError, KeyError, RuntimeError) as error:
+        raise InputError(
+            f"{path}: this batch of runs cannot be read ({error}). "
+            "Delete the file, and its runs are simulated again."
+        ) from error
+    names = [name.decode() for name in table["parameter"]]
+    pieces = {
+        name: np.split(table[f"summary_{name}"], np.cumsum(table[key])[:-1])
+        for key in table
+        if (name := key.removeprefix("rows_of_")) != key
+    }
+    return [
+        Run(
+            index=int(table["run"][row]),
+            parameters=dict(zip(names, table["parameters"][row].tolist(), strict=True)),
+            log_density=float(table["log_density"][row]),
+            summaries={} if failure else {name: piece[row] for name, piece in pieces.items()},
+            failure=failure.decode(),
+        )
+        for row, failure in enumerate(table["failure"])
+    ]

@@ -1,0 +1,26 @@
+"""The `bettifit` command: arguments in, one call to the API, messages out."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import CycloptsError
+
+from bettifit.cli.commands import app
+from bettifit.data.errors import InputError
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. A user's mistake exits 2, with one message and no traceback."""
+    try:
+        app(arguments, print_error=False, exit_on_error=False)
+    except (InputError, CycloptsError) as error:
+        _leave(2, f"error: {error}")
+    except OSError as error:
+        _leave(2, f"error: {error}. Check the path, its permissions and the free space.")
+    except KeyboardInterrupt:
+        _leave(130, "stopped. Finished runs are kept, and the same command resumes.")
+
+
+def _leave(status: int, message: str) -> None:
+    print(f"bettifit: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,257 @@
+"""The commands. Their docstrings are the help."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter
+
+import bettifit as bf
+from bettifit.cli import messages
+from bettifit.data.errors import InputError
+from bettifit.data.files import replacing
+
+app = App(
+    name="bettifit",
+    help="Find which agent-based model explains your cells.",
+    version=lambda: bf.__version__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_none",
+    suppress_keyboard_interrupt=False,
+)
+
+_OUTPUT = Parameter(name=["--output", "-o"])
+Walls = Literal["wrap", "periodic", "reflect"]
+
+
+@app.command(sort_key=0)
+def demo(
+    *, output: Annotated[Path, _OUTPUT] = Path("bettifit-demo"), workers: int | None = None
+) -> None:
+    """Simulate cells that align, then find the model that made them.
+
+    Parameters
+    ----------
+    output
+        Folder for the report, the result and the bank.
+    workers
+        Processes to simulate on. All cores by default.
+    """
+    from bettifit.api import DEMO_MODEL, DEMO_PARAMETERS
+
+    truth = ", ".join(f"{name} = {value}" for name, value in DEMO_PARAMETERS.items())
+    print(f"The demo's cells come from the {DEMO_MODEL} model, with {truth}.", flush=True)
+    print(messages.fitted(bf.demo(output, workers=workers)))
+
+
+@app.command(sort_key=1)
+def fit(
+    data: Path,
+    /,
+    *,
+    output: Annotated[Path | None, _OUTPUT] = None,
+    models: str | None = None,
+    runs: int | None = None,
+    seed: int | None = None,
+    prior: list[str] | None = None,
+    preset: Literal["topaz"] | None = None,
+    start: Literal["data", "random", "shared"] | None = None,
+    walls: Walls | None = None,
+    interval: float | None = None,
+    length_unit: str | None = None,
+    time_unit: str | None = None,
+    bank: Path | None = None,
+    workers: int | None = None,
+    quiet: bool = False,
+) -> None:
+    """Find which model explains a table of cell tracks, and with which parameters.
+
+    Parameters
+    ----------
+    data
+        A table of tracks, or a study.toml, whose settings these options override.
+    output
+        Folder for the report, the result and the bank. The same command resumes there.
+    models
+        Candidates, with commas between. By default dorsogna,alignment.
+    runs
+        Simulations of each model. By default 1000.
+    seed
+        Seed of all random draws. By default 0.
+    prior
+        Fix a constant or give it a prior, as in C=1.5 or "L=loguniform(0.1,3)". Repeat for more.
+    preset
+        Use the published set-up, in place of one taken from the data.
+    start
+        Start simulations from the data's cells (the default), each at random, or all from one
+        random start (the preset's default).
+    walls
+        What the edges of the field do. By default periodic; under the preset, wrap.
+    interval
+        Time from one frame to the next, where the table has no times.
+    length_unit
+        Unit of the positions, where the table states none.
+    time_unit
+        Unit of time, where the table states none.
+    bank
+        Keep the simulations in this bank, and reuse those it holds.
+    workers
+        Processes to simulate on. All cores by default.
+    quiet
+        Show no progress.
+    """
+    if output is None and data.suffix.lower() != ".toml":
+        raise InputError("No output folder is named. Add one, as in: -o out")
+    result = bf.fit(
+        data,
+        output=output,
+        models=models,
+        runs=runs,
+        seed=seed,
+        priors=_assignments(prior or []),
+        preset=preset,
+        start=start,
+        walls=walls,
+        interval=interval,
+        length_unit=length_unit,
+        time_unit=time_unit,
+        bank=bank,
+        workers=workers,
+        progress=not quiet,
+    )
+    print(messages.fitted(result))
+
+
+@app.command(sort_key=2)
+def inspect(
+    file: Path,
+    /,
+    *,
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    interval: float | None = None,
+    length_unit: str | None = None,
+    time_unit: str | None = None,
+) -> None:
+    """Say what is read from a file of tracks, and what is left out.
+
+    Parameters
+    ----------
+    file
+        A table of tracks.
+    as_json
+        Print JSON, for programs.
+    interval
+        Time from one frame to the next, where the table has no times.
+    length_unit
+        Unit of the positions, where the table states none.
+    time_unit
+        Unit of time, where the table states none.
+    """
+    facts = bf.inspect(file, interval=interval, length_unit=length_unit, time_unit=time_unit)
+    print(json.dumps(facts, indent=2) if as_json else messages.inspected(facts))
+
+
+@app.command(sort_key=3)
+def crocker(
+    file: Path,
+    /,
+    *,
+    output: Annotated[Path, _OUTPUT],
+    preset: Literal["topaz"] | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Count the clusters and loops of a movie, by frame and scale.
+
+    Parameters
+    ----------
+    file
+        A table of tracks.
+    output
+        File to write: netCDF if it ends in .nc, otherwise CSV.
+    preset
+        Use the published recipe, in place of settings taken from the data.
+    overwrite
+        Replace the output if it exists.
+    """
+    _check_output(output, overwrite=overwrite)
+    betti = bf.crocker(file, preset=preset)
+    with replacing(output) as partial:
+        if output.suffix.lower() == ".nc":
+            betti.to_netcdf(partial, engine="h5netcdf")
+        else:
+            betti.to_dataframe().to_csv(partial)
+    print(f"Wrote {betti.sizes['frame']} frames at {betti.sizes['scale']} scales to {output}.")
+
+
+@app.command(sort_key=4)
+def simulate(
+    model: str,
+    /,
+    *constants: str,
+    output: Annotated[Path, _OUTPUT],
+    seed: int = 0,
+    cells: int | None = None,
+    frames: int | None = None,
+    interval: float | None = None,
+    field: tuple[float, float] | None = None,
+    walls: Walls | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Run a model once, in the published set-up unless told otherwise.
+
+    Parameters
+    ----------
+    model
+        The model's name, such as dorsogna or alignment.
+    constants
+        Its constants, as in C=1.8 L=0.4.
+    output
+        CSV file to write the tracks to.
+    seed
+        Seed of the start and the noise.
+    cells
+        By default 300.
+    frames
+        By default 120.
+    interval
+        Time from one frame to the next. By default 1/6.
+    field
+        Width and height. By default 29.0406 22.1262.
+    walls
+        What the edges of the field do. By default wrap.
+    overwrite
+        Replace the output if it exists.
+    """
+    _check_output(output, overwrite=overwrite)
+    tracks = bf.simulate(
+        model,
+        _assignments(list(constants)),
+        seed,
+        cells=cells,
+        frames=frames,
+        interval=interval,
+        field=field,
+        walls=walls,
+    )
+    with replacing(output) as partial:
+        tracks.to_dataframe().to_csv(partial, index=False)
+    print(f"Wrote {len(tracks.frame):,} detections to {output}.")
+
+
+def _assignments(words: list[str]) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for word in words:
+        name, equals, value = (part.strip() for part in word.partition("="))
+        if not equals or name in values:
+            raise InputError(f"Cannot use {word!r}. Give each constant once, as in C=1.8.")
+        values[name] = value
+    return values
+
+
+def _check_output(path: Path, *, overwrite: bool) -> None:
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder. Name a file to write.")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path}: this file exists. Name another, or add --overwrite.")
+    if not path.parent.is_dir():
+        raise InputError(f"{path.parent}: there is no such folder. Create it first.")

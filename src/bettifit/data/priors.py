@@ -1,0 +1,139 @@
+"""Priors: any SciPy distribution, written as text such as `loguniform(0.1, 3)`."""
+
+import ast
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bettifit.data.arrays import Floats
+from bettifit.data.errors import InputError
+
+_BY_BOUNDS = ("uniform", "loguniform")
+_FORMS = (
+    "a number, 'uniform(low, high)', 'loguniform(low, high)' or, from SciPy, 'gamma(2, scale=1)'"
+)
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A distribution of `scipy.stats`, by name. `uniform` alone differs: it takes its two bounds.
+
+    >>> float(Prior.loguniform(0.01, 100).quantile(0.5).round(9))
+    1.0
+    """
+
+    family: str
+    arguments: tuple[float, ...] = ()
+    keywords: tuple[tuple[str, float], ...] = ()
+
+    @classmethod
+    def uniform(cls, low: float, high: float) -> "Prior":
+        return cls("uniform", (float(low), float(high)))
+
+    @classmethod
+    def loguniform(cls, low: float, high: float) -> "Prior":
+        return cls("loguniform", (float(low), float(high)))
+
+    @classmethod
+    def around(cls, centre: float, *, fold: float) -> "Prior":
+        """Log-uniform within a factor `fold` of `centre`."""
+        return cls.loguniform(centre / fold, centre * fold)
+
+    def __post_init__(self) -> None:
+        if self.family in _BY_BOUNDS:
+            self._check_bounds()
+        elif math.isnan(self.distribution.median()):
+            raise InputError(f"{self} is not a valid distribution. See scipy.stats.{self.family}.")
+
+    def _check_bounds(self) -> None:
+        if len(self.arguments) != 2 or self.keywords or not np.isfinite(self.arguments).all():
+            raise InputError(f"{self} needs two finite bounds: {self.family}(low, high).")
+        low, high = self.arguments
+        if low > high:
+            raise InputError(f"{self} is reversed. Put the lower bound first.")
+        if low == high:
+            raise InputError(f"{self} has no width. To fix a constant, give the number alone.")
+        if self.family == "loguniform" and low <= 0:
+            raise InputError(f"{self} needs bounds above 0. Raise the lower one, or use uniform.")
+
+    @cached_property
+    def distribution(self) -> Any:
+        """The frozen SciPy distribution."""
+        from scipy import stats  # slow to import, and workers never need it
+
+        if self.family == "uniform":
+            low, high = self.arguments
+            return stats.uniform(low, high - low)
+        family = getattr(stats, self.family, None)
+        if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
+            raise InputError(f"SciPy has no distribution {self.family!r}. Write {_FORMS}.")
+        try:
+            return family(*self.arguments, **dict(self.keywords))
+        except TypeError:
+            takes = ", ".join(filter(None, [family.shapes, "loc", "scale"]))
+            raise InputError(f"{self} has the wrong arguments. It takes {takes}.") from None
+
+    @property
+    def support(self) -> tuple[float, float]:
+        low, high = self.distribution.support()
+        return float(low), float(high)
+
+    def quantile(self, share: ArrayLike) -> Floats:
+        return np.asarray(self.distribution.ppf(share), np.float64)
+
+    def share_below(self, value: ArrayLike) -> Floats:
+        return np.asarray(self.distribution.cdf(value), np.float64)
+
+    def log_density(self, value: ArrayLike) -> Floats:
+        density = getattr(self.distribution, "logpdf", None) or self.distribution.logpmf
+        return np.asarray(density(value), np.float64)
+
+    def __format__(self, digits: str) -> str:
+        values = [format(value, digits) for value in self.arguments]
+        values += [f"{name}={value:{digits}}" for name, value in self.keywords]
+        return f"{self.family}({', '.join(values)})"
+
+    def __str__(self) -> str:
+        return format(self)
+
+
+def as_prior(given: object) -> Prior | float:
+    """A prior or a fixed value, from text, a number, two bounds or a frozen SciPy distribution."""
+    match given:
+        case Prior():
+            return given
+        case Real() if not isinstance(given, bool) and math.isfinite(given):
+            return float(given)
+        case [Real() as low, Real() as high]:
+            return Prior.uniform(float(low), float(high))
+        case str():
+            return _parse(given)
+        case _ if hasattr(given, "dist"):
+            return _from_scipy(given)
+    raise InputError(f"{given!r} is not a prior. Write {_FORMS}.")
+
+
+def _parse(text: str) -> Prior | float:
+    try:
+        node = ast.parse(text.strip(), mode="eval").body
+        if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
+            return as_prior(float(text))
+        arguments = tuple(float(ast.unparse(argument)) for argument in node.args)
+        keywords = tuple((str(word.arg), float(ast.unparse(word.value))) for word in node.keywords)
+    except (SyntaxError, ValueError):
+        raise InputError(f"{text!r} is not a prior. Write {_FORMS}.") from None
+    return Prior(node.func.id.lower(), arguments, keywords)
+
+
+def _from_scipy(frozen: Any) -> Prior:
+    if frozen.dist.name == "uniform":
+        return Prior.uniform(*frozen.support())
+    names = [*(frozen.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
+    values = dict(zip(names, frozen.args, strict=False)) | frozen.kwds
+    shapes = tuple(float(values.pop(name)) for name in names[:-2])
+    return Prior(frozen.dist.name, shapes, tuple((name, float(values[name])) for name in values))

@@ -1,0 +1,58 @@
+"""The conditions under which a motion model is run."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from bettifit.data.arrays import Floats, Ints
+
+Walls = Literal["wrap", "periodic", "reflect"]
+
+PUBLISHED_CELLS = 300
+PUBLISHED_FRAMES = 120
+PUBLISHED_FIELD = (29.0406, 22.1262)
+PUBLISHED_INTERVAL = 1 / 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scales:
+    """Typical magnitudes of a movie, in its own units. Default priors are built on them."""
+
+    length: float  # distance to the nearest neighbour
+    speed: float
+    noise: float  # the positional noise that alone would make tracks as rough as they are
+
+    @property
+    def time(self) -> float:
+        return self.length / self.speed
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The state of a population. Both arrays are (cells, 2)."""
+
+    positions: Floats
+    velocities: Floats
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Setup:
+    """The field, the times and the start. The field's lower corner is the origin."""
+
+    field: tuple[float, float]
+    interval: float
+    population: Ints  # cells in each frame; it never falls
+    walls: Walls
+    start: Cells | None = None  # without one, each run draws its own
+    start_speed: float = 0.2 * math.sqrt(2)  # root mean square, of a drawn start
+    spacing: float = 1.0  # from an added cell to the cell it is put beside
+    collapse: float = 0.0  # a run may be given up once its median spacing falls below this
+
+    def draw_start(self, rng: np.random.Generator) -> Cells:
+        """Cells spread uniformly over the field, heading anywhere."""
+        shape = (self.population[0], 2)
+        return Cells(
+            rng.random(shape) * self.field, rng.normal(0, self.start_speed / math.sqrt(2), shape)
+        )

@@ -1,0 +1,1 @@
+"""Arrays of parameters and summaries in; posteriors, probabilities and checks out."""

@@ -1,0 +1,18 @@
+"""Parameters, a set-up and a seed in; tracks out. A new model is one module and one line here."""
+
+from bettifit.data.errors import InputError
+from bettifit.models.base import Model
+from bettifit.models.dorsogna import ALIGNMENT, ALIGNMENT_TOPAZ, DORSOGNA
+
+__all__ = ["MODELS", "Model", "find_model"]
+
+MODELS: dict[str, Model] = {model.name: model for model in (DORSOGNA, ALIGNMENT, ALIGNMENT_TOPAZ)}
+
+
+def find_model(model: str | Model) -> Model:
+    """The built-in model of that name, or the model itself."""
+    if isinstance(model, Model):
+        return model
+    if (name := str(model).strip().lower()) not in MODELS:
+        raise InputError(f"Unknown model {model!r}. Choose among {', '.join(MODELS)}.")
+    return MODELS[name]

@@ -1,0 +1,30 @@
+"""What a model is: named constants, and a way to turn them and a seed into tracks."""
+
+from collections.abc import Mapping
+from typing import Protocol, runtime_checkable
+
+from numpy.random import SeedSequence
+
+from bettifit.data.constants import Constant
+from bettifit.data.setup import Setup
+from bettifit.data.tracks import Tracks
+
+
+@runtime_checkable
+class Model(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def story(self) -> str:
+        """What its cells do, to follow the words "cells that"."""
+
+    @property
+    def revision(self) -> int:
+        """Raised whenever a seed would give other tracks, so that old banks are refused."""
+
+    @property
+    def constants(self) -> tuple[Constant, ...]: ...
+
+    def simulate(self, parameters: Mapping[str, float], setup: Setup, seed: SeedSequence) -> Tracks:
+        """The same arguments always give the same tracks."""

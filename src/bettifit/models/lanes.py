@@ -1,0 +1,178 @@
+"""A SIMD vector of float32 for Numba kernels.
+
+Numba's own vectoriser finishes each row of a pair loop one pair at a time, and gives up
+silently when the loop changes. With `Lanes` the loop says what is vectorised, and LLVM maps
+that onto whatever the processor has (SSE, AVX2, AVX-512, NEON).
+
+Arithmetic mixes lanes with plain numbers. Numba's cache does not notice edits to this file:
+delete the `.nbi` files beside it.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 16
+Lanes = Any
+
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    pass
+
+
+_lanes = _LanesType("lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+def _as_vector(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
+    if numba_type == _lanes:
+        return value
+    single = context.cast(builder, value, numba_type, types.float32)
+    first = builder.insert_element(_VECTOR(None), single, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _INTEGERS(None))
+
+
+def _elementwise(target: Any, emit: Callable[..., Any], arity: int) -> None:
+    """Teach Numba to call `target` on lanes, by emitting `emit(builder, *vectors)`."""
+
+    def result(*operands: Any) -> Any:
+        return _lanes if _lanes in operands else None
+
+    typers = {1: lambda a: result(a), 2: lambda a, b: result(a, b)}
+    type_callable(target)(lambda context: typers[arity])
+
+    def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        pairs = zip(operands, signature.args, strict=True)
+        return emit(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
+
+    mixed = [(_lanes, types.Number), (types.Number, _lanes)] if arity == 2 else []
+    for operands in [(_lanes,) * arity, *mixed]:
+        lower_builtin(target, *operands)(lower)
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, vector: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f32")
+        return builder.call(function, [vector])
+
+    return emit
+
+
+def _arithmetic(name: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, name)(a, b, flags=("contract",))
+
+
+for _targets, _name in [
+    ((operator.add, operator.iadd), "fadd"),
+    ((operator.sub, operator.isub), "fsub"),
+    ((operator.mul,), "fmul"),
+    ((operator.truediv,), "fdiv"),
+]:
+    for _target in _targets:
+        _elementwise(_target, _arithmetic(_name), 2)
+_elementwise(math.sqrt, _llvm("sqrt"), 1)
+_elementwise(round, _llvm("rint"), 1)
+_elementwise(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b), 2)
+
+
+@intrinsic
+def broadcast(_: Any, value: Any) -> Any:
+    """Lanes that all hold one number."""
+    return _lanes(value), lambda context, builder, _, args: _as_vector(
+        context, builder, *args, value
+    )
+
+
+@intrinsic
+def where_below(_: Any, left: Any, right: Any, value: Any) -> Any:
+    """`value` in the lanes where `left < right`, and 0 in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *args[:2]), args[2], _VECTOR(None))
+
+    return _lanes(_lanes, _lanes, _lanes), emit
+
+
+@intrinsic
+def half_to_the(_: Any, power: Any) -> Any:
+    """2 ** -power, for 0 <= power < 120, to a relative error under 4e-6."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        # Adding 1.5 * 2^23 rounds to a whole number, which then sits in the lowest bits.
+        shifter = _VECTOR(1.5 * 2**23)
+        shifted = builder.fsub(shifter, args[0])
+        fraction = builder.fsub(builder.fsub(shifter, shifted), args[0])
+        value = _VECTOR(_EXP2_POLYNOMIAL[0])
+        for coefficient in _EXP2_POLYNOMIAL[1:]:
+            value = _arithmetic("fmul")(builder, value, fraction)
+            value = _arithmetic("fadd")(builder, value, _VECTOR(coefficient))
+        exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), _INTEGERS(23))
+        return builder.bitcast(builder.add(builder.bitcast(value, _INTEGERS), exponent), _VECTOR)
+
+    return _lanes(_lanes), emit
+
+
+# 2^x on [-1/2, 1/2], highest power first, interpolated at the Chebyshev points.
+_EXP2_POLYNOMIAL = (0.00966636852, 0.0559219758, 0.24022349, 0.693121045, 1)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    first = cgutils.get_item_pointer(context, builder, signature.args[0], array, list(args[1:3]))
+    return builder.bitcast(first, _VECTOR.as_pointer())
+
+
+_TABLE = types.float32[:, ::1]
+
+
+@intrinsic
+def load(_: Any, table: Any, row: Any, column: Any) -> Any:
+    """`table[row, column : column + WIDTH]`, unchecked."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=4)
+
+    return _lanes(_TABLE, types.intp, types.intp), emit
+
+
+@intrinsic
+def accumulate(_: Any, table: Any, row: Any, column: Any, value: Any) -> Any:
+    """`table[row, column : column + WIDTH] += value`, unchecked."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args)
+        summed = _arithmetic("fadd")(builder, builder.load(address, align=4), args[3])
+        builder.store(summed, address, align=4)
+
+    return types.void(_TABLE, types.intp, types.intp, _lanes), emit
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes, added in one fixed order on every processor."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, width = args[0], WIDTH
+        while width := width // 2:
+            picks = ir.VectorType(ir.IntType(32), width)
+            low = builder.shuffle_vector(vector, vector, picks(list(range(width))))
+            high = builder.shuffle_vector(vector, vector, picks(list(range(width, 2 * width))))
+            vector = builder.fadd(low, high)
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return types.float32(_lanes), emit

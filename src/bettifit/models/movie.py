@@ -1,0 +1,57 @@
+"""What every motion model shares: the start, added cells, the walls and the recording."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator, SeedSequence
+
+from bettifit.data.arrays import Floats
+from bettifit.data.seeds import substream
+from bettifit.data.setup import Cells, Setup
+from bettifit.data.tracks import Tracks
+
+
+def start_of(setup: Setup, seed: SeedSequence) -> Cells:
+    return setup.start or setup.draw_start(np.random.default_rng(substream(seed, "start")))
+
+
+def film(
+    setup: Setup, seed: SeedSequence, move: Callable[[Floats, Floats, Generator], None]
+) -> Tracks:
+    """Record a movie. `move(positions, velocities, rng)` takes the cells on a frame, in place."""
+    rng = np.random.default_rng(substream(seed, "motion"))
+    start = start_of(setup, seed)
+    cells = Cells(start.positions.copy(), start.velocities.copy())
+    field = np.array(setup.field)
+    movie = np.full((len(setup.population), setup.population[-1], 2), np.nan)
+    movie[0, : len(start.positions)] = start.positions
+    for frame, population in enumerate(setup.population[1:].tolist(), start=1):
+        move(cells.positions, cells.velocities, rng)
+        if population > len(cells.positions):
+            cells = _grown(cells, population, setup.spacing, rng)
+        _confine(cells, field, reflect=setup.walls == "reflect")
+        movie[frame, :population] = cells.positions
+    return Tracks.from_positions(movie, dt=setup.interval)
+
+
+def _grown(cells: Cells, population: int, spacing: float, rng: Generator) -> Cells:
+    """Add cells beside existing ones, as fast as their neighbours but heading anywhere."""
+    added = population - len(cells.positions)
+    beside = rng.integers(len(cells.positions), size=added)
+    angles = rng.uniform(0, 2 * np.pi, (2, added))
+    offsets, headings = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
+    speeds = np.linalg.norm(cells.velocities[beside], axis=1, keepdims=True)
+    return Cells(
+        np.concatenate([cells.positions, cells.positions[beside] + spacing * offsets]),
+        np.concatenate([cells.velocities, speeds * headings]),
+    )
+
+
+def _confine(cells: Cells, field: Floats, *, reflect: bool) -> None:
+    positions, velocities = cells.positions, cells.velocities
+    crossings = np.floor(positions / field)
+    positions -= crossings * field
+    if reflect:
+        mirrored = crossings % 2 == 1
+        np.subtract(field, positions, out=positions, where=mirrored)
+        np.negative(velocities, out=velocities, where=mirrored)

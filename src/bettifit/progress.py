@@ -1,0 +1,54 @@
+"""Telling the user how a long job is going, on standard error."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from numba.core import event
+from rich import progress as rich
+from rich.console import Console
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    def __init__(self, console: Console) -> None:
+        self._console, self._said = console, False
+
+    def on_start(self, _: Any) -> None:
+        if not self._said:
+            self._console.print("Compiling the kernels. This happens once, and takes a moment.")
+        self._said = True
+
+    def on_end(self, _: Any) -> None: ...
+
+
+@contextmanager
+def progress_bar(*, shown: bool) -> Iterator[Callable[[int, int], None]]:
+    """Yield a function of (runs done, runs wanted). In a log, it prints a line every tenth."""
+    console = Console(stderr=True, quiet=not shown)
+    bar = rich.Progress(
+        "Simulating",
+        rich.BarColumn(),
+        rich.MofNCompleteColumn(),
+        rich.TimeRemainingColumn(),
+        "left",
+        console=console,
+        speed_estimate_period=300,
+        transient=True,
+        disable=not (shown and (console.is_terminal or console.is_jupyter)),
+    )
+
+    def report(done: int, wanted: int) -> None:
+        task = bar.tasks[-1] if bar.tasks else None
+        if task is None or task.finished or task.total != wanted:
+            if 0 < done < wanted:
+                console.print(f"Resuming: {done:,} of {wanted:,} runs are in the bank.")
+            bar.add_task("", total=wanted, completed=done, visible=done < wanted)
+            return
+        new_tenth = 10 * done // wanted > 10 * task.completed // wanted
+        bar.update(task.id, completed=done, visible=done < wanted)
+        if bar.disable and new_tenth:
+            left = f", about {task.time_remaining:.0f} s left" if task.time_remaining else ""
+            console.print(f"Simulated {done:,} of {wanted:,} runs{left}.")
+
+    with bar, event.install_listener("numba:compile", _CompileNotice(console)):
+        yield report

@@ -1,0 +1,1 @@
+"""A result in; figures and one self-contained HTML page out."""

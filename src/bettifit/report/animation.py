@@ -1,0 +1,33 @@
+"""Tracks packed for the player in `templates/player.js`."""
+
+import base64
+from typing import Any
+
+import numpy as np
+
+from bettifit.data.arrays import Ints
+from bettifit.data.tracks import Tracks
+from bettifit.summaries import steps
+from bettifit.summaries.crocker import spread_over
+
+TAIL_FRAMES = 4
+MOST_FRAMES = 150
+MOST_DETECTIONS = 120_000  # in one movie, which then adds about 1 MB to the page
+GRID = 30_000  # steps along the longer side of the field, within int16
+
+
+def frames_to_show(first: int, last: int, cells: int) -> Ints:
+    return spread_over(np.arange(first, last + 1), min(MOST_FRAMES, MOST_DETECTIONS // cells))
+
+
+def packed(tracks: Tracks, frames: Ints, field: tuple[float, float]) -> dict[str, Any]:
+    """For each detection, int16 x and y, and those of the same cell a few frames before."""
+    rows, previous = steps.rows_of(tracks, frames), steps.predecessors(tracks)
+    tails = rows
+    for _ in range(TAIL_FRAMES):
+        tails = np.where(previous[tails] == steps.NONE, tails, previous[tails])
+    points = np.hstack([tracks.positions[rows], tracks.positions[tails]]) * (GRID / max(field))
+    return {
+        "starts": steps.starts_of(tracks.frame[rows], frames).tolist(),
+        "points": base64.b64encode(points.clip(-32768, 32767).astype("<i2").tobytes()).decode(),
+    }

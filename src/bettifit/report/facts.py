@@ -1,0 +1,30 @@
+"""What was read from a file, in words. `inspect` and the report both show it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def facts_of(reading: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Labelled lines from `Tracks.describe()`."""
+    first, last = reading["frame_range"]
+    fewest, most = reading["cells_per_frame"]
+    extent = ", ".join(f"{axis} {a:.6g} to {b:.6g}" for axis, (a, b) in reading["extent"].items())
+    interval = "not stated, so times are in frames"
+    if reading["interval"]:
+        interval = f"{reading['interval']:.6g} {reading['time_unit'] or '(no unit stated)'}"
+    columns = ", ".join(f"{role} from {name!r}" for role, name in reading["columns"].items())
+    left_out = [f"{rows:,} rows: {reason}" for reason, rows in reading["left_out"].items()]
+    facts = [
+        ("Source", f"{reading['source']} ({reading['format']})"),
+        ("Detections", f"{reading['detections']:,}, of which {reading['untracked']:,} untracked"),
+        ("Tracks", f"{reading['tracks']:,}, with {reading['gaps']:,} gaps"),
+        ("Frames", f"{reading['frames']:,} ({first} to {last}), {reading['empty_frames']:,} empty"),
+        ("Cells a frame", f"{fewest:,} to {most:,}"),
+        ("Positions", f"{reading['dimensions']}D: {extent}"),
+        ("Length unit", reading["length_unit"] or "not stated"),
+        ("Interval", interval),
+        ("Columns", columns),
+        *(("Left out", text) for text in left_out or ["nothing"]),
+        *(("Note", note) for note in reading["notes"]),
+    ]
+    return [(label, text) for label, text in facts if text]

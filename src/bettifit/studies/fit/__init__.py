@@ -1,0 +1,1 @@
+"""The main job: which model explains these tracks, and with which parameters."""

@@ -1,0 +1,102 @@
+"""A model as one fit uses it: with its priors, run in the experiment's set-up, seen as the data."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.random import SeedSequence
+from numpy.typing import NDArray
+
+from bettifit.bank import Plan, fingerprint
+from bettifit.data.constants import Constant
+from bettifit.data.errors import InputError
+from bettifit.data.priors import Prior
+from bettifit.data.seeds import substream
+from bettifit.data.setup import Setup
+from bettifit.data.tracks import Tracks
+from bettifit.models import Model
+from bettifit.studies.fit.experiment import Experiment
+from bettifit.studies.fit.settings import FitSettings
+from bettifit.summaries.observation import Observation
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sampler:
+    """All that a worker needs to turn free parameters and a seed into summaries."""
+
+    model: Model
+    fixed: Mapping[str, float]
+    setup: Setup
+    observation: Observation | None
+    recipes: Mapping[str, Callable[[Tracks], NDArray[Any]]]
+
+    def tracks(self, parameters: Mapping[str, float], seed: SeedSequence) -> Tracks:
+        tracks = self.model.simulate({**self.fixed, **parameters}, self.setup, seed)
+        if self.observation:
+            return self.observation(tracks, substream(seed, "observation"))
+        return tracks
+
+    def __call__(
+        self, parameters: Mapping[str, float], seed: SeedSequence
+    ) -> dict[str, NDArray[Any]]:
+        tracks = self.tracks(parameters, seed)
+        return {name: recipe(tracks) for name, recipe in self.recipes.items()}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Candidate:
+    constants: Mapping[str, Constant]
+    priors: Mapping[str, Prior]
+    sampler: Sampler
+
+
+def candidates_for(experiment: Experiment, settings: FitSettings) -> dict[str, Candidate]:
+    known = {
+        key: constant
+        for model in settings.models
+        for constant in model.constants
+        for key in (constant.name, f"{model.name}.{constant.name}")
+    }
+    for key, value in settings.priors.items():
+        if key not in known:
+            names = ", ".join(name for name in known if "." not in name)
+            raise InputError(f"No model of this study has a constant {key!r}. They have {names}.")
+        known[key].check(value)
+    return {model.name: _candidate(model, experiment, settings) for model in settings.models}
+
+
+def _candidate(model: Model, experiment: Experiment, settings: FitSettings) -> Candidate:
+    constants = {constant.name: constant for constant in model.constants}
+    values = {
+        name: settings.priors.get(
+            f"{model.name}.{name}", settings.priors.get(name, constant.default(experiment.scales))
+        )
+        for name, constant in constants.items()
+    }
+    return Candidate(
+        constants=constants,
+        priors={name: value for name, value in values.items() if isinstance(value, Prior)},
+        sampler=Sampler(
+            model=model,
+            fixed={name: value for name, value in values.items() if not isinstance(value, Prior)},
+            setup=experiment.setup,
+            observation=experiment.observation,
+            recipes=experiment.recipes,
+        ),
+    )
+
+
+def plan_for(experiment: Experiment, candidates: Mapping[str, Candidate], seed: int) -> Plan:
+    models = {
+        name: {
+            "definition": candidate.sampler.model,
+            "priors": {**candidate.sampler.fixed, **candidate.priors},
+        }
+        for name, candidate in candidates.items()
+    }
+    return Plan(
+        seed=seed,
+        setup=fingerprint({**vars(experiment.setup), "observation": experiment.observation}),
+        summaries=fingerprint(experiment.recipes),
+        models={name: fingerprint(model) for name, model in models.items()},
+    )

@@ -1,0 +1,179 @@
+"""From a movie and settings to the conditions under which simulations are run and compared."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.random import SeedSequence
+from numpy.typing import NDArray
+
+from bettifit.data.errors import InputError
+from bettifit.data.setup import PUBLISHED_CELLS, Scales, Setup
+from bettifit.data.tracks import Tracks
+from bettifit.models.movie import start_of
+from bettifit.studies.fit.settings import FitSettings, Start
+from bettifit.studies.simulation import MOST_CELLS, MOST_DETECTIONS, SimulationSettings
+from bettifit.summaries import crocker, movie, steps, topaz
+from bettifit.summaries.crocker import CrockerRecipe
+from bettifit.summaries.looks import LooksRecipe
+from bettifit.summaries.observation import Observation, histories_of
+
+FEWEST_FRAMES = 5
+FEWEST_CELLS = 5
+COMPARED_FRAMES = 24  # neighbouring frames say nearly the same
+COLLAPSE_FOLD = 4  # a run this much tighter than the data ever are could never be accepted
+
+_STARTS = {
+    "data": "Simulations start from the cells of the first frame used.",
+    "random": "Each simulation starts from its own random, even spread of cells.",
+    "shared": "All simulations start from one random, even spread of cells, set by the seed.",
+}
+_WALLS = {
+    "periodic": "The field is periodic: a cell that leaves comes back on the far side.",
+    "wrap": "Positions wrap at the walls, but forces do not reach across them.",
+    "reflect": "Cells bounce off the walls.",
+}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Experiment:
+    tracks: Tracks  # the data, with frames and positions as in the simulations
+    first_frame: int = 0  # the file's number for frame 0 of `tracks`
+    stride: int = 1  # the file's frame numbers to one of ours
+    setup: Setup
+    observation: Observation | None
+    recipe: CrockerRecipe
+    scales: Scales | None  # None for the published constants
+    choices: tuple[str, ...]  # what was decided, for the report
+
+    @property
+    def recipes(self) -> dict[str, Callable[[Tracks], NDArray[Any]]]:
+        """The summaries of the data and of every run."""
+        frames = crocker.spread_over(self.recipe.frames, 6)
+        return {"crocker": self.recipe, "looks": LooksRecipe(frames=frames, field=self.setup.field)}
+
+
+def design(tracks: Tracks, settings: FitSettings) -> Experiment:
+    _check_movie(tracks)
+    start = settings.start or ("shared" if settings.preset else "data")
+    experiment = _published(tracks, start) if settings.preset else _from_data(tracks)
+    setup = replace(experiment.setup, walls=settings.walls or experiment.setup.walls)
+    if start == "data":
+        setup = replace(setup, start=movie.start_of(experiment.tracks))
+    elif start == "shared":
+        setup = replace(setup, start=start_of(setup, SeedSequence(settings.seed)))
+    choices = (*experiment.choices, _STARTS[start], _WALLS[setup.walls])
+    return replace(experiment, setup=setup, choices=choices)
+
+
+def _refuse(tracks: Tracks, cause_and_fix: str) -> NoReturn:
+    raise InputError(f"{tracks.reading.source}: {cause_and_fix}")
+
+
+def _check_movie(tracks: Tracks) -> None:
+    frames, counts = np.unique(tracks.frame, return_counts=True)
+    if len(frames) < FEWEST_FRAMES:
+        held = "a single frame" if len(frames) == 1 else f"only {len(frames)} frames"
+        _refuse(tracks, f"this holds {held}. To fit motion, give {FEWEST_FRAMES} frames or more.")
+    if tracks.positions.shape[1] != 2:
+        _refuse(tracks, "these tracks are 3D and the models are 2D. Remove the z column to fit.")
+    if np.median(counts) < FEWEST_CELLS:
+        _refuse(
+            tracks,
+            f"most frames hold under {FEWEST_CELLS} cells, too few to have a shape. "
+            "Export all the cells of the movie.",
+        )
+    if counts.max() > MOST_CELLS:
+        _refuse(
+            tracks,
+            f"a frame holds {counts.max():,} cells, over the limit of {MOST_CELLS:,}. "
+            "Crop the field.",
+        )
+
+
+def _published(tracks: Tracks, start: Start) -> Experiment:
+    topaz.check_setup_suits(tracks)
+    if start == "data" and (tracks.frame == 0).sum() != PUBLISHED_CELLS:
+        _refuse(
+            tracks,
+            f"the topaz preset can start from the data only if frame 0 holds {PUBLISHED_CELLS} "
+            "cells. Leave out the start, or the preset.",
+        )
+    setup = SimulationSettings().to_setup()
+    return Experiment(
+        tracks=replace(tracks, interval=setup.interval),
+        setup=setup,
+        observation=None,
+        recipe=topaz.RECIPE,
+        scales=None,
+        choices=(
+            "The published set-up is used: 300 cells in a 29.04 × 22.13 field, 120 frames 1/6 "
+            "apart, with frames 20 to 119 compared at 200 scales.",
+        ),
+    )
+
+
+def _from_data(whole: Tracks) -> Experiment:
+    renumbered, stride = movie.renumbered(whole)
+    if (renumbered.frame[-1] + 1) * np.bincount(renumbered.frame).max() > MOST_DETECTIONS:
+        _refuse(
+            whole,
+            f"simulating this movie takes over {MOST_DETECTIONS:,} detections (cells × frames), "
+            "the limit. Fit a part of it.",
+        )
+    window = movie.window(np.bincount(renumbered.frame))
+    tracks = movie.cropped(renumbered, window)
+    recipe = _recipe(tracks)
+    scales = movie.scales_of(tracks, recipe.lag)
+    width, height = steps.extent(tracks).tolist()
+    histories = histories_of(tracks)
+    counts = histories[:, 0]
+    population = np.maximum.accumulate(counts)
+    first, last = (int(whole.frame[0]) + stride * frame for frame in (window[0], window[-1]))
+    length, time = tracks.length_unit or "units", tracks.time_unit or "unit of time"
+    time = time if whole.interval else "frame"
+    dropped = int(renumbered.frame[-1]) + 1 - len(window)
+    return Experiment(
+        tracks=replace(tracks, time_unit=whole.time_unit if whole.interval else "frame"),
+        first_frame=first,
+        stride=stride,
+        setup=Setup(
+            field=(width, height),
+            interval=tracks.interval or 1.0,
+            population=population,
+            walls="periodic",
+            start_speed=scales.speed,
+            spacing=scales.length,
+            collapse=movie.tightest_spacing(tracks, recipe.frames, population) / COLLAPSE_FOLD,
+        ),
+        observation=Observation(field=(width, height), histories=histories),
+        recipe=recipe,
+        scales=scales,
+        choices=(
+            f"Frames {first} to {last} are used."
+            + (f" Opening or closing frames dropped for too few cells: {dropped}." * bool(dropped)),
+            f"The field is {width:.4g} × {height:.4g} {length}, the box around all cells.",
+            f"Simulations show as many cells as each frame of the data ({counts.min()} to "
+            f"{counts.max()}), and their tracks break as often.",
+            f"Default priors are scaled to a spacing of {scales.length:.3g} {length} and a speed "
+            f"of {scales.speed:.3g} {length} per {time}.",
+            f"A heading is the direction moved over {recipe.lag} frames. Crockers are compared in "
+            f"{len(recipe.frames)} frames, at {len(recipe.scales)} scales.",
+        ),
+    )
+
+
+def _recipe(tracks: Tracks) -> CrockerRecipe:
+    moved = steps.displacements(tracks, steps.predecessors(tracks))
+    if np.isnan(moved).all():
+        _refuse(
+            tracks,
+            "no cell is followed from one frame to the next, so there is no motion to fit. "
+            "Export the tracks with their ids.",
+        )
+    if not np.nanmax(np.abs(moved)) or not steps.extent(tracks).all():
+        _refuse(tracks, "no cell moves, or all lie on one line. Check the x and y columns.")
+    recipe = crocker.recipe_from(tracks)
+    # The first heading reaches back to the start, which simulations copy.
+    return replace(recipe, frames=crocker.spread_over(recipe.frames[1:], COMPARED_FRAMES))

@@ -1,0 +1,98 @@
+"""What a user can set for a fit. docs/fit.md describes each setting."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import tomli_w
+from pydantic import Field, SkipValidation, field_validator
+
+from bettifit.data.errors import InputError
+from bettifit.data.priors import Prior, as_prior
+from bettifit.data.setup import Walls
+from bettifit.models import Model, find_model
+from bettifit.studies.settings import Settings, read_toml
+from bettifit.studies.simulation import Positive
+
+Start = Literal["data", "random", "shared"]
+MOST_RUNS = 1_000_000
+
+
+class FitSettings(Settings):
+    data: Path | None = None  # None for tracks passed in memory
+    models: tuple[SkipValidation[Model], ...] = Field(
+        ("dorsogna", "alignment"),  # type: ignore[assignment]
+        validate_default=True,
+    )
+    runs: int = Field(1000, ge=1, le=MOST_RUNS)
+    seed: int = Field(0, ge=0)
+    preset: Literal["topaz"] | None = None
+    start: Start | None = None
+    walls: Walls | None = None
+    priors: dict[str, SkipValidation[Prior | float]] = {}  # by `constant` or `model.constant`
+    interval: Positive | None = None
+    length_unit: str | None = None
+    time_unit: str | None = None
+    output: Path | None = None
+    bank: Path | None = None
+    workers: int | None = Field(None, ge=1, le=1024)
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _find_models(cls, given: Any) -> tuple[Model, ...]:
+        names = given.split(",") if isinstance(given, str) else given
+        names = names if isinstance(names, list | tuple) else [names]
+        models = tuple(dict.fromkeys(find_model(name) for name in names if name != ""))
+        if not models or len({model.name for model in models}) < len(models):
+            raise InputError("Name at least one model, and give each its own name.")
+        return models
+
+    @field_validator("priors", mode="before")
+    @classmethod
+    def _read_priors(cls, given: Any) -> dict[str, Prior | float]:
+        if not isinstance(given, Mapping):
+            raise InputError("priors must be a table of constants, such as C = [0.1, 3].")
+        priors = {}
+        for key, value in given.items():
+            if isinstance(value, Mapping):  # one model's own
+                priors |= cls._read_priors({f"{key}.{name}": item for name, item in value.items()})
+                continue
+            try:
+                priors[key] = as_prior(value)
+            except InputError as error:
+                raise InputError(f"The prior of {key}: {error}") from None
+        return priors
+
+    @field_validator("data", "output", "bank")
+    @classmethod
+    def _expand(cls, path: Path) -> Path:
+        return path.expanduser()
+
+    @classmethod
+    def from_toml(cls, path: Path, overrides: Mapping[str, Any]) -> "FitSettings":
+        """A study file's settings, with its paths taken from its own folder; overrides win."""
+        values = {"output": f"{path.stem}-out"} | read_toml(path)
+        for name in ("data", "output", "bank"):
+            if isinstance(values.get(name), str):
+                values[name] = path.parent / Path(values[name]).expanduser()
+        stored, given = cls.checked(values, path), cls.checked(overrides)
+        if stored.data is None:
+            raise InputError(f'{path}: no data are named. Add a line such as data = "tracks.csv".')
+        changes = {name: getattr(given, name) for name in given.model_fields_set}
+        return stored.model_copy(update=changes | {"priors": stored.priors | given.priors})
+
+    def repeatable(self) -> dict[str, Any]:
+        """The settings that decide the result, as a study file would hold them."""
+        values = {name: value for name, value in self if value not in (None, {})}
+        values |= {"models": [model.name for model in self.models]}
+        if self.data:
+            values["data"] = self.data.as_posix()
+        if self.priors:
+            values["priors"] = {
+                key: str(value) if isinstance(value, Prior) else value
+                for key, value in self.priors.items()
+            }
+        return {name: values[name] for name in values if name not in ("output", "bank", "workers")}
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.repeatable())

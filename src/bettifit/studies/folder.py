@@ -1,0 +1,43 @@
+"""An output folder belongs to one study, so that no result overwrites another."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from pydantic import BaseModel, JsonValue, ValidationError
+
+from bettifit.bank import Plan
+from bettifit.data.errors import InputError
+from bettifit.data.files import write_text
+
+
+class Claim(BaseModel, frozen=True):
+    """The content of `study.json`."""
+
+    data: JsonValue
+    plan: Plan
+
+    def check(self, folder: Path, outputs: Iterable[str]) -> None:
+        """Refuse a folder in which writing `outputs` would replace something else."""
+        if reason := self._objection(folder, outputs):
+            raise InputError(f"{folder}: {reason}. Choose another output folder.")
+
+    def stake(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_text(folder / "study.json", self.model_dump_json(indent=2))
+
+    def _objection(self, folder: Path, outputs: Iterable[str]) -> str | None:
+        if folder.is_file():
+            return "this is a file, not a folder"
+        if not (folder / "study.json").exists():
+            present = [name for name in outputs if (folder / name).exists()]
+            return f"this folder holds a {present[0]} of a different study" if present else None
+        try:
+            stored = Claim.model_validate_json((folder / "study.json").read_bytes())
+        except ValidationError:
+            return "this folder holds a study.json that bettifit did not write"
+        if stored.data != self.data:
+            return "this folder holds a different study, of other data"
+        if dropped := sorted(stored.plan.models.keys() - self.plan.models.keys()):
+            return f"this folder holds a different study, which includes the model {dropped[0]}"
+        conflict = stored.plan.conflict_with(self.plan)
+        return conflict and f"this folder holds a different study: {conflict}"

@@ -1,0 +1,41 @@
+"""One way for every study to take settings, from keywords or a TOML file."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from bettifit.data.errors import InputError
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True)
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any], source: Path | None = None) -> Self:
+        """Settings from `values`, where None means the default, or one plain error."""
+        try:
+            return cls(**{name: value for name, value in values.items() if value is not None})
+        except ValidationError as failure:
+            error = failure.errors()[0]
+        name = ".".join(part for part in error["loc"] if isinstance(part, str))
+        if error["type"] == "extra_forbidden":
+            message = f"There is no setting {name!r}. Choose among {', '.join(cls.model_fields)}."
+        elif error["type"] == "value_error":
+            message = str(error["ctx"]["error"])
+        else:
+            message = f"The setting {name} cannot be {error['input']!r}. {error['msg']}."
+        raise InputError(f"{source}: {message}" if source else message)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from error
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: this is not valid TOML: {error}. Mend that line.") from None

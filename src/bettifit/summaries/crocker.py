@@ -1,0 +1,103 @@
+"""Crockers (Topaz, Ziegelmeier and Halverson 2015): Betti numbers by frame and scale."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bettifit.data.arrays import Floats, Ints
+from bettifit.data.errors import InputError
+from bettifit.data.tracks import Tracks
+from bettifit.summaries import steps
+from bettifit.topology import betti_curves
+
+LONGEST_LAG = 10
+SURVIVING_SHARE = 2 / 3
+SCALES = 40
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CrockerRecipe:
+    """Two cells are apart by their distance over `unit`, plus their headings' gap in turns."""
+
+    frames: Ints
+    scales: Floats
+    unit: float
+    lag: int  # frames over which a heading is measured; 0 for position alone
+    published: bool = False  # take headings and count bar ends as the TOPAZ code does
+
+    def __call__(self, tracks: Tracks) -> NDArray[np.int32]:
+        """Betti numbers, (frames, scales, 2). Cells without a heading are left out."""
+        rows, turns = steps.rows_of(tracks, self.frames), None
+        if self.lag:
+            turns = self._turns(tracks, rows)
+            rows, turns = rows[~np.isnan(turns)], turns[~np.isnan(turns)]
+        return betti_curves(
+            tracks.positions.take(rows, axis=0) / self.unit,
+            starts=steps.starts_of(tracks.frame[rows], self.frames),
+            # birth < scale <= death is birth <= scale < death at the float just below.
+            scales=np.nextafter(self.scales, 0) if self.published else self.scales,
+            turns=turns,
+        )
+
+    def cells(self, tracks: Tracks) -> int:
+        """How many detections have a heading, over all the frames."""
+        return int(np.isfinite(self._turns(tracks, steps.rows_of(tracks, self.frames))).sum())
+
+    def _turns(self, tracks: Tracks, rows: Ints) -> Floats:
+        if not self.published:
+            earlier = steps.ancestors(steps.predecessors(tracks), self.lag)
+        elif tracks.angle is None:
+            earlier = steps.same_cell_earlier(tracks, self.lag)
+        else:
+            return tracks.angle[rows] / 360 % 1
+        dx, dy = steps.displacements(tracks, earlier, rows).T
+        turns: Floats = np.arctan2(dy, dx) / (2 * np.pi)
+        turns += turns < 0
+        if not self.published:
+            turns[(dx == 0) & (dy == 0)] = np.nan  # or resting cells would all head along x
+        return turns
+
+
+def heading_lag(tracks: Tracks) -> int:
+    """The longest lag that most detections have behind them; 0 where nothing is tracked."""
+    previous = steps.predecessors(tracks)
+    if (previous == steps.NONE).all():
+        return 0
+    first, last = tracks.frame[[0, -1]]
+    for lag in range(min(LONGEST_LAG, (last - first) // 4), 1, -1):
+        earlier = steps.ancestors(previous, lag)[tracks.frame >= first + lag]
+        if np.mean(earlier != steps.NONE) >= SURVIVING_SHARE:
+            return lag
+    return 1
+
+
+def spread_over(frames: Ints, most: int) -> Ints:
+    """At most `most` of the frames, evenly spaced and ending with the last."""
+    return frames[np.unique(np.linspace(len(frames) - 1, 0, most).round().astype(int))]
+
+
+def recipe_from(tracks: Tracks) -> CrockerRecipe:
+    """Settings taken from the data, which give the same Betti numbers in any unit or position."""
+    unit = float(steps.extent(tracks).max())
+    if unit == 0:
+        raise InputError(
+            f"{tracks.reading.source}: every detection is at one point, so there is no shape. "
+            "Check which columns hold the positions."
+        )
+    lag = heading_lag(tracks)
+    if lag and tracks.positions.shape[1] != 2:
+        raise InputError(
+            f"{tracks.reading.source}: headings in 3D are not supported. "
+            "Remove the z column to analyse the tracks as seen from above."
+        )
+    frames = np.arange(tracks.frame[0] + lag, tracks.frame[-1] + 1)
+    survey = CrockerRecipe(
+        frames=spread_over(frames, 12), scales=np.geomspace(1e-4, 2.3, 120), unit=unit, lag=lag
+    )
+    betti = survey(tracks).sum(axis=0)
+    merging = np.flatnonzero(betti[:, 0] < 0.98 * betti[0, 0])
+    changing = np.flatnonzero((betti != betti[-1]).any(axis=1))
+    low, high = survey.scales[[merging[0], changing[-1]] if merging.size else [0, -1]]
+    # The margins leave room for simulations that are tighter or looser than the data.
+    return replace(survey, frames=frames, scales=np.geomspace(low / 1.5, high * 1.5, SCALES))

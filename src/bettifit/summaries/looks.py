@@ -1,0 +1,41 @@
+"""What the eye checks first in a movie: how fast the cells go, how close they sit, and where."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bettifit.data.arrays import Floats, Ints
+from bettifit.data.neighbours import spacing
+from bettifit.data.tracks import Tracks
+from bettifit.summaries import steps
+
+TILES = 6  # along each side of the field
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LooksRecipe:
+    frames: Ints
+    field: tuple[float, float]
+
+    def __call__(self, tracks: Tracks) -> Floats:
+        """The median speed, the median spacing, then the share of cells in each tile."""
+        rows = steps.rows_of(tracks, self.frames)
+        moved = steps.displacements(tracks, steps.predecessors(tracks), rows)
+        speeds = np.linalg.norm(moved[~np.isnan(moved[:, 0])], axis=1) / (tracks.interval or 1)
+        clouds = np.split(tracks.positions[rows], steps.starts_of(tracks.frame[rows], self.frames))
+        spacings = np.array([spacing(cloud) for cloud in clouds if len(cloud) > 1])
+        tiles = np.clip(tracks.positions[rows] / self.field * TILES, 0, TILES - 1).astype(int)
+        shares = np.bincount(tiles @ [TILES, 1], minlength=TILES**2) / max(len(rows), 1)
+        return np.array([_median(speeds), _median(spacings), *shares])
+
+
+def _median(values: Floats) -> float:
+    return float(np.median(values)) if values.size else 0.0
+
+
+def unlikeness(simulated: Floats, observed: Floats) -> float:
+    """Combines the log ratios of speed and of spacing with twice the share of cells misplaced."""
+    tiny = np.finfo(float).tiny
+    ratios = np.log(simulated[:2] + tiny) - np.log(observed[:2] + tiny)
+    return math.hypot(*ratios, np.abs(simulated[2:] - observed[2:]).sum())

@@ -1,0 +1,92 @@
+"""What a fit takes from a real movie before simulating: its window, start and scales."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bettifit.data.arrays import Ints
+from bettifit.data.neighbours import spacing
+from bettifit.data.setup import Cells, Scales
+from bettifit.data.tracks import Tracks
+from bettifit.summaries import steps
+
+VELOCITY_FRAMES = 3
+
+
+def renumbered(tracks: Tracks) -> tuple[Tracks, int]:
+    """Frames counted from 0, and by 1 if only every so many was kept; and that stride."""
+    stride = max(int(np.gcd.reduce(np.diff(tracks.frame))), 1)
+    frame = (tracks.frame - tracks.frame[0]) // stride
+    return replace(tracks, frame=frame, interval=(tracks.interval or 1.0) * stride), stride
+
+
+def window(counts: Ints) -> range:
+    """The frames left once the tracker's thin opening and closing frames are dropped."""
+
+    def thin_frames(counts: Ints) -> int:
+        for frame in range(len(counts) // 4):
+            if counts[frame] >= max(0.9 * np.median(counts[frame + 1 : frame + 11]), 1):
+                return frame
+        return 0  # a rise this long is growth, and no artefact
+
+    return range(thin_frames(counts), len(counts) - thin_frames(counts[::-1]))
+
+
+def cropped(tracks: Tracks, frames: range) -> Tracks:
+    """The given frames, counted from 0, with the field's lower corner as the origin."""
+    rows = slice(*np.searchsorted(tracks.frame, [frames.start, frames.stop]))
+    return replace(
+        tracks,
+        frame=tracks.frame[rows] - frames.start,
+        track=tracks.track[rows],
+        positions=tracks.positions[rows] - tracks.positions[rows].min(axis=0),
+        angle=None,
+    )
+
+
+def start_of(tracks: Tracks) -> Cells:
+    """The cells of frame 0, with velocities averaged over their next few steps."""
+    assert tracks.interval is not None
+    positions = tracks.positions[tracks.frame == 0]
+    velocities = np.full_like(positions, np.nan)
+    previous = steps.predecessors(tracks)
+    for lag in range(1, VELOCITY_FRAMES + 1):
+        earlier = steps.ancestors(previous, lag)
+        rows = np.flatnonzero((tracks.frame == lag) & (earlier != steps.NONE))
+        moved = steps.displacements(tracks, earlier, rows)
+        velocities[earlier[rows]] = moved / (lag * tracks.interval)
+    order = np.lexsort(positions.T)  # so that renaming the tracks changes nothing
+    positions, velocities = positions[order], velocities[order]
+    lost = np.isnan(velocities[:, 0])
+    # A cell whose track ends at once borrows the velocity of another.
+    lenders = velocities[~lost] if not lost.all() else np.zeros((1, 2))
+    velocities[lost] = np.random.default_rng(0).choice(lenders, lost.sum())
+    return Cells(positions, velocities)
+
+
+def scales_of(tracks: Tracks, lag: int) -> Scales:
+    """The spacing of frame 0, the mean speed over a few frames, and the roughness of tracks."""
+    assert tracks.interval is not None
+    first = np.unique(tracks.positions[tracks.frame == 0], axis=0)
+    previous, lag = steps.predecessors(tracks), min(lag, VELOCITY_FRAMES)
+    moved = steps.displacements(tracks, steps.ancestors(previous, lag))
+    speed = float(np.nanmean(np.linalg.norm(moved, axis=1))) / (lag * tracks.interval)
+    step = steps.displacements(tracks, previous)
+    bends = np.abs(step - step[previous])
+    bends = bends[~np.isnan(bends)]
+    # Kicks of strength σ change each step by a normal draw of mean size 2σ√(dt/π).
+    noise = bends.mean() / 2 * math.sqrt(math.pi / tracks.interval) if bends.size else 0.0
+    floor = 1e-3 * speed * math.sqrt(tracks.interval)
+    return Scales(length=spacing(first), speed=speed, noise=max(float(noise), floor))
+
+
+def tightest_spacing(tracks: Tracks, frames: Ints, population: Ints) -> float:
+    """The least median spacing in the frames, had all of the population been seen in each."""
+    clouds = {frame: tracks.positions[tracks.frame == frame] for frame in frames}
+    spacings = (
+        spacing(cloud) * math.sqrt(len(cloud) / population[frame])
+        for frame, cloud in clouds.items()
+        if len(cloud) > 1
+    )
+    return min(spacings, default=0.0)

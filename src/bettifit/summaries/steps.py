@@ -1,0 +1,66 @@
+"""Which detection follows which. Links are row numbers, with NONE where there is no such row."""
+
+import numpy as np
+
+from bettifit.data.arrays import Floats, Ints
+from bettifit.data.tracks import UNTRACKED, Tracks
+
+NONE = -1
+
+
+def extent(tracks: Tracks) -> Floats:
+    """The sides of the smallest box around all detections."""
+    return np.array([np.ptp(axis) for axis in tracks.positions.T])
+
+
+def rows_of(tracks: Tracks, frames: Ints) -> Ints:
+    """The rows of the given frames, in order."""
+    return np.flatnonzero(np.isin(tracks.frame, frames))
+
+
+def starts_of(frame: Ints, frames: Ints) -> Ints:
+    """Where each of `frames` begins in `frame`, which holds no others, and where the last ends."""
+    return np.append(np.searchsorted(frame, frames), len(frame))
+
+
+def same_cell_earlier(tracks: Tracks, lag: int) -> Ints:
+    """For each detection, the same track's row `lag` frames before, whatever lies between."""
+    slots = int(tracks.track.max()) + 2  # one more for the untracked
+    key = tracks.frame * slots + tracks.track
+    wanted = key - lag * slots
+    found = np.searchsorted(key, wanted)
+    return np.where((key[found] == wanted) & (tracks.track != UNTRACKED), found, NONE)
+
+
+def predecessors(tracks: Tracks) -> Ints:
+    """For each detection, the row from which the cell stepped there in one frame.
+
+    A leap over half the field is no step: the cell wrapped around a wall, or was mistracked.
+    """
+    previous = same_cell_earlier(tracks, 1)
+    linked = np.flatnonzero(previous != NONE)
+    strides = [np.abs(axis[linked] - axis[previous[linked]]) for axis in tracks.positions.T]
+    leaps = np.any([s > side / 2 for s, side in zip(strides, extent(tracks), strict=True)], axis=0)
+    if leaps.any():
+        # A few cells in a short movie span a field that is only a few steps wide.
+        lengths = sum(strides)
+        previous[linked[leaps & (lengths > 5 * np.median(lengths))]] = NONE
+    return previous
+
+
+def ancestors(previous: Ints, lag: int) -> Ints:
+    """For each detection, the row `lag` unbroken steps before."""
+    links = np.append(previous, NONE)  # so that NONE leads to NONE
+    rows = np.arange(len(previous))
+    for _ in range(lag):
+        rows = links[rows]
+    return rows
+
+
+def displacements(tracks: Tracks, earlier: Ints, rows: Ints | None = None) -> Floats:
+    """How far each detection (or each of `rows`) is from its `earlier` row; NaN without one."""
+    if rows is None:
+        rows = np.arange(len(earlier))
+    moved = tracks.positions.take(rows, axis=0) - tracks.positions.take(earlier[rows], axis=0)
+    moved[earlier[rows] == NONE] = np.nan
+    return moved

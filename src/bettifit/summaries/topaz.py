@@ -1,0 +1,57 @@
+"""The published crocker recipe (Wenzel et al. 2026), and whether it suits given tracks."""
+
+from typing import NoReturn
+
+import numpy as np
+
+from bettifit.data.errors import InputError
+from bettifit.data.setup import (
+    PUBLISHED_CELLS,
+    PUBLISHED_FIELD,
+    PUBLISHED_FRAMES,
+    PUBLISHED_INTERVAL,
+)
+from bettifit.data.tracks import Tracks
+from bettifit.summaries import steps
+from bettifit.summaries.crocker import CrockerRecipe
+
+RECIPE = CrockerRecipe(
+    frames=np.arange(20, PUBLISHED_FRAMES),
+    scales=np.logspace(-2, 2, 200),
+    unit=25.0,
+    lag=10,
+    published=True,
+)
+
+
+def _refuse(tracks: Tracks, assumed: str, found: str) -> NoReturn:
+    raise InputError(
+        f"{tracks.reading.source}: the topaz preset assumes {assumed}, but {found}. "
+        "Leave out the preset, and the settings are taken from the data."
+    )
+
+
+def check_recipe_suits(tracks: Tracks) -> None:
+    """Refuse tracks whose published crocker would be meaningless."""
+    sides, field = steps.extent(tracks), np.array(PUBLISHED_FIELD)
+    if len(sides) != 2 or (sides > 1.1 * field).any() or (sides < field / 4).all():
+        size = " × ".join(f"{side:.4g}" for side in sides)
+        _refuse(tracks, "a 29.04 × 22.13 field (units of 40 µm)", f"these cells span {size}")
+    if tracks.angle is not None and np.all(~(np.abs(tracks.angle) > 2 * np.pi)):
+        _refuse(tracks, "an angle column in degrees", "no value exceeds 2π, as in radians")
+    if absent := np.setdiff1d(RECIPE.frames, tracks.frame).tolist():
+        _refuse(tracks, "cells in frames 20 to 119", f"frame {absent[0]} has none")
+    if tracks.angle is None and (steps.same_cell_earlier(tracks, RECIPE.lag) == steps.NONE).all():
+        _refuse(tracks, "an angle column or tracks of over 10 frames", "there is neither")
+
+
+def check_setup_suits(tracks: Tracks) -> None:
+    """Refuse tracks that simulations in the published set-up could not resemble."""
+    check_recipe_suits(tracks)
+    headed = RECIPE.cells(tracks) / len(RECIPE.frames)
+    if abs(headed / PUBLISHED_CELLS - 1) > 0.1:
+        _refuse(tracks, "300 cells with a heading in each frame", f"there are about {headed:.0f}")
+    hours = {"h": 1.0, "min": 1 / 60, "s": 1 / 3600}.get(tracks.time_unit or "")
+    if hours and tracks.interval and abs(tracks.interval * hours / PUBLISHED_INTERVAL - 1) > 0.05:
+        found = f"these are {tracks.interval:g} {tracks.time_unit} apart"
+        _refuse(tracks, "frames 10 minutes apart", found)
