@@ -3,16 +3,25 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from bettifit.topology.compiling import inner
+from bettifit.topology.compiling import inlined, inner, unsigned
 from bettifit.topology.vectors import BLOCK, STRIP, TILE, mirror_tile
 
-# Whole numbers that order the edges. A matrix of them is symmetric, zero on the diagonal, and
-# padded on the right to whole blocks with a key at which no edge enters.
+# Whole numbers that order the edges: the bits of float64 distances, or small unsigned levels.
+# An edge enters if its key is below some number called `never`. A matrix of keys is symmetric,
+# zero on the diagonal, and padded on the right to whole blocks with keys that never enter.
 Keys = NDArray[np.integer[Any]]
 # Bit j of word w in row i says whether vertex 64 w + j is in set i.
 BitRows = NDArray[np.int64]
+
+INFINITY = 0x7FF << 52  # The bits of the float.
+_CACHE_LINE = 64
+
+
+@inner
+def blocks_for(vertices: int) -> int:
+    return (vertices + BLOCK - 1) // BLOCK
 
 
 @inner
@@ -32,26 +41,42 @@ def vertices_before(vertex: int, block: int) -> int:
 
 @inner
 def add_vertex(sets: BitRows, row: int, vertex: int) -> None:
-    sets[np.uint64(row), np.uint64(vertex >> 6)] |= 1 << (vertex & 63)
+    sets[unsigned(row), unsigned(vertex >> 6)] |= 1 << (vertex & 63)
 
 
-@inner
-def mirror_lower_half(matrix: Keys, count: int, never: int) -> None:
-    """Complete a square of padded size whose first `count` rows are filled below the diagonal."""
-    for down in range(-(-count // TILE)):
-        for across in range(down):
-            mirror_tile(matrix, down, across)
-        top = TILE * down
-        for a in range(top, top + TILE):
-            matrix[a, a] = 0
-            for b in range(top, a):
-                matrix[b, a] = matrix[a, b]
-    for a in range(count):
-        padding = matrix[a, count:]
+@inlined
+def mirror_lower_half(matrix: Keys, count: int, never: int) -> bool:
+    """Complete a square of padded size whose first `count` rows are filled below the diagonal.
+
+    Returns whether that changed the distance of any pair, or of a point to itself.
+    """
+    tiles = (count + TILE - 1) // TILE
+    for a in range(TILE * tiles):
+        padding = matrix[a, count if a < count else 0 :]
         for b in range(len(padding)):
             padding[b] = never
+    changed = False
+    for down in range(tiles):
+        for across in range(down):
+            changed |= bool(mirror_tile(matrix, down, across))
+        for a in range(TILE * down, min(TILE * (down + 1), count)):
+            changed |= matrix[a, a] != 0
+            matrix[a, a] = 0
+            for b in range(TILE * down, a):
+                changed |= matrix[b, a] != matrix[a, b]
+                matrix[b, a] = matrix[a, b]
+    return changed
 
 
 def padded(count: int) -> int:
     """The width of a key matrix for this many points."""
     return -(-count // BLOCK) * BLOCK
+
+
+def empty_square(count: int, dtype: DTypeLike) -> Keys:
+    """Room for the keys of this many points, padded both ways and aligned to a cache line."""
+    side = padded(count)
+    size = side * side * np.dtype(dtype).itemsize
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(side, side)

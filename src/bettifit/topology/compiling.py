@@ -5,13 +5,22 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Casts for kernels. A signed constant is compiled once, whatever its value. An unsigned index
+# spares Numba's test for counting from the end.
+signed = cast(Callable[[int], int], np.int64)
+unsigned = cast(Callable[[int], int], np.uint64)
+
 _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 _CHECKSUM = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
-_COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+_KERNEL = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_STEP = {**_KERNEL, "no_cpython_wrapper": True}
+_INNER = {**_STEP, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
@@ -19,20 +28,19 @@ def kernel(function: Function) -> Function:
     # Numba renews a cached function only when its own file changes, and these call across files.
     # It names the cache after the function, so this ties the cache to the whole package.
     function.__qualname__ += f"_{_CHECKSUM:08x}"
-    return cast(Function, njit(cache=True, nogil=True, **_COMMON)(function))
+    return cast(Function, njit(cache=True, nogil=True, **_KERNEL)(function))
 
 
 def step(function: Function) -> Function:
     """Compile a function that only kernels call. It is cached as part of them."""
-    return cast(Function, njit(no_cpython_wrapper=True, **_COMMON)(function))
+    return cast(Function, njit(**_STEP)(function))
 
 
 def inner(function: Function) -> Function:
     """Compile a step that allocates nothing, and so need not count references to its arrays."""
-    return cast(Function, njit(no_cpython_wrapper=True, _nrt=False, **_COMMON)(function))
+    return cast(Function, njit(**_INNER)(function))
 
 
 def inlined(function: Function) -> Function:
     """Compile an inner step into its callers, where passing its arrays would outweigh its work."""
-    options = {"no_cpython_wrapper": True, "_nrt": False, "forceinline": True}
-    return cast(Function, njit(**options, **_COMMON)(function))
+    return cast(Function, njit(forceinline=True, **_INNER)(function))

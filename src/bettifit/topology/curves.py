@@ -1,22 +1,20 @@
 """Betti curves: of a diagram, or straight from the frames of a movie."""
 
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bettifit.data.arrays import Floats, Ints
 from bettifit.data.errors import InputError
-from bettifit.topology.bits import Keys, mirror_lower_half, padded
+from bettifit.topology.bits import empty_square, padded
 from bettifit.topology.compiling import kernel
 from bettifit.topology.inputs import as_floats, as_points, require_few_enough
-from bettifit.topology.metric import add_heading_gaps, euclidean_row
+from bettifit.topology.levels import fill_levels, level_table
+from bettifit.topology.metric import as_columns
 from bettifit.topology.persistence import persistence
 
 Counts = NDArray[np.int32]
-
-_CELL_BITS = 13  # A table of this many bits fits the fastest cache.
 
 
 def betti_curve(diagram: ArrayLike, *, scales: ArrayLike) -> Ints:
@@ -80,72 +78,21 @@ def betti_curves(
     points = as_points(positions, "positions")
     bounds = _as_starts(starts, len(points))
     grid = _as_scales(scales)
-    headings = np.empty(0) if turns is None else _as_turns(turns, len(points))
+    columns = as_columns(points, 0.0 if turns is None else _as_turns(turns, len(points)))
     largest = int(np.diff(bounds).max(initial=0))
     require_few_enough(largest)
 
     curves = np.zeros((len(bounds) - 1, len(grid), 2), np.int32)
     unborn = np.searchsorted(grid, 0)  # Points appear at scale 0.
     never = len(grid) - int(unborn)
-    ladder = _ladder_of(grid[unborn:])
-    buffer = np.empty(padded(largest) ** 2, ladder.guesses.dtype)
+    table = level_table(grid[unborn:])
+    buffer = empty_square(largest, table.levels.dtype).ravel()
     for curve, (start, stop) in zip(curves, pairwise(bounds.tolist()), strict=True):
         count, width = stop - start, padded(stop - start)
         matrix = buffer[: width * width].reshape(width, width)
-        _fill_levels(points[start:stop].T.copy(), headings[start:stop], *ladder, matrix)
+        fill_levels(matrix, columns[:, start:stop].copy(), *table)
         _count_bars(count, *persistence(matrix[:count], never), curve[unborn:])
     return curves
-
-
-class _Ladder(NamedTuple):
-    """Finds a distance's *level*, the index of the first scale that reaches it, with no search.
-
-    The leading bits of a float64 name a narrow cell of distances, and few cells hold a scale.
-    """
-
-    rungs: Floats  # The scales, then infinity.
-    guesses: Keys  # The level of the least distance in each cell.
-    shift: int  # A distance is in cell (its bits >> shift) - first_cell, clipped to the table.
-    first_cell: int
-
-
-def _ladder_of(scales: Floats) -> _Ladder:
-    bits = scales[scales > 0].view(np.int64)
-    low, high = (int(bits[0]), int(bits[-1])) if len(bits) else (0, 0)
-    shift = max((high - low).bit_length() - _CELL_BITS, 0)
-    # The outer cells take all that lies beyond the scales, so they must hold none.
-    cells = np.arange((low >> shift) - 1, (high >> shift) + 2)
-    floors = (cells << shift).view(np.float64)
-    floors[0] = 0
-    guesses = np.searchsorted(scales, floors).astype(np.min_scalar_type(len(scales)))
-    return _Ladder(np.append(scales, np.inf), guesses, shift, int(cells[0]))
-
-
-@kernel
-def _fill_levels(
-    axes: Floats,
-    turns: Floats,
-    rungs: Floats,
-    guesses: Keys,
-    shift: int,
-    first_cell: int,
-    matrix: Keys,
-) -> None:
-    count = axes.shape[1]
-    row, cells = np.empty(count, np.float64), np.empty(count, np.uint32)
-    for a in range(count):
-        euclidean_row(axes, a, row[:a])
-        if len(turns):
-            add_heading_gaps(turns, a, row[:a])
-        for b in range(a):
-            cell = (np.float64(row[b]).view(np.int64) >> shift) - first_cell
-            cells[b] = min(max(cell, 0), len(guesses) - 1)
-        for b in range(a):
-            level = np.uint64(guesses[cells[b]])
-            while rungs[level] < row[b]:
-                level += np.uint64(1)
-            matrix[a, b] = level
-    mirror_lower_half(matrix, count, len(rungs) - 1)
 
 
 @kernel
@@ -184,7 +131,7 @@ def _as_scales(scales: ArrayLike) -> Floats:
 
 
 def _as_turns(turns: ArrayLike, detections: int) -> Floats:
-    headings = as_floats(turns, "turns").copy()  # Other layouts would compile the kernel again.
+    headings = as_floats(turns, "turns")
     if headings.shape != (detections,):
         raise InputError(
             f"turns has shape {headings.shape}. Give one heading for each of the {detections} "

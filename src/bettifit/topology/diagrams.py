@@ -5,16 +5,15 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bettifit.data.arrays import Floats, Ints
+from bettifit.data.arrays import Floats
 from bettifit.data.errors import InputError
-from bettifit.topology.bits import mirror_lower_half, padded
+from bettifit.topology.bits import INFINITY, Keys, empty_square, mirror_lower_half
 from bettifit.topology.compiling import kernel
 from bettifit.topology.inputs import as_array, as_floats, as_points, require_few_enough
-from bettifit.topology.metric import euclidean_row
+from bettifit.topology.metric import as_columns, distance, sum_further_axes
 from bettifit.topology.persistence import persistence
+from bettifit.topology.vectors import bits_of
 
-# Floats that are not negative order as their bits do, so the bits are the keys.
-_INFINITY = 0x7FF << 52
 # Squares of offsets neither overflow nor vanish if the largest coordinate is within 2 ** ±this.
 _SAFE_EXPONENT = 100
 
@@ -57,44 +56,44 @@ def rips(
 
     components = np.zeros((len(keys), 2), np.int64)
     components[: len(merges), 1] = merges
-    components[len(merges) :, 1] = _INFINITY
-    loops = np.column_stack([births, np.where(deaths == never, _INFINITY, deaths)])
+    components[len(merges) :, 1] = INFINITY
+    loops = np.column_stack([births, np.where(deaths == never, INFINITY, deaths)])
     return [bars[bars[:, 0] < bars[:, 1]].view(np.float64) for bars in (components, loops)]
 
 
 def _first_key_beyond(threshold: float | None) -> int:
     if threshold is None:
-        return _INFINITY
+        return INFINITY
     length = as_floats(threshold, "threshold")
     if length.ndim or not length >= 0:
         raise InputError(f"threshold is {threshold}. Give one number, 0 or more, or leave it out.")
-    return min(int(np.abs(length).view(np.int64)) + 1, _INFINITY)
+    return min(int(np.abs(length).view(np.int64)) + 1, INFINITY)
 
 
-def _keys_of_points(values: ArrayLike) -> Ints:
+def _keys_of_points(values: ArrayLike) -> Keys:
     points = as_points(values, "points")
     count = len(points)
     require_few_enough(count)
     # Scaling by a power of two changes no digit.
     _, exponent = math.frexp(np.abs(points).max(initial=0))
     unit = 2.0 ** (exponent - 1) if abs(exponent) > _SAFE_EXPONENT else 1.0
-    keys = np.empty((padded(count), padded(count)), np.int64)
-    _fill_from_points(np.divide(points.T, unit, order="C"), unit, keys)
+    keys = empty_square(count, np.int64)
+    _fill_from_points(as_columns(points / unit), unit, keys)
     return keys[:count]
 
 
 @kernel
-def _fill_from_points(axes: Floats, unit: float, keys: Ints) -> None:
-    count = axes.shape[1]
-    row = np.empty(count, np.float64)
+def _fill_from_points(columns: Floats, unit: float, keys: Keys) -> None:
+    count = columns.shape[1]
+    squares = np.empty(count, np.float64)
     for a in range(count):
-        euclidean_row(axes, a, row[:a])
+        sum_further_axes(columns, a, squares)
         for b in range(a):
-            keys[a, b] = np.float64(unit * row[b]).view(np.int64)
-    mirror_lower_half(keys, count, _INFINITY)
+            keys[a, b] = bits_of(unit * distance(columns, a, b, squares))
+    mirror_lower_half(keys, count, INFINITY)
 
 
-def _keys_of_distances(values: ArrayLike) -> Ints:
+def _keys_of_distances(values: ArrayLike) -> Keys:
     given = as_array(values, "distances")
     if given.shape == (0,):
         given = given.reshape(0, 0)
@@ -108,25 +107,22 @@ def _keys_of_distances(values: ArrayLike) -> Ints:
     # One layout, so that the kernel is compiled once.
     distances = np.ascontiguousarray(as_floats(given, "distances")).view()
     distances.flags.writeable = False
-    keys = np.empty((padded(count), padded(count)), np.int64)
+    keys = empty_square(count, np.int64)
     if not _fill_from_distances(distances, keys):
         _require_valid_but_for_rounding(distances, single=given.dtype == np.float32)
     return keys[:count]
 
 
 @kernel
-def _fill_from_distances(distances: Floats, keys: Ints) -> bool:
+def _fill_from_distances(distances: Floats, keys: Keys) -> bool:
     """Take the keys from below the diagonal. Returns whether the matrix is exactly valid."""
     count = len(distances)
-    for a in range(count):
-        for b in range(a):
-            keys[a, b] = np.float64(abs(distances[a, b])).view(np.int64)
-    mirror_lower_half(keys, count, _INFINITY)
     faults = 0
     for a in range(count):
-        for b in range(count):  # NaN, negative, asymmetric and diagonal faults all differ.
-            faults += distances[a, b] != np.int64(keys[a, b]).view(np.float64)
-    return faults == 0
+        for b in range(count):
+            faults += not distances[a, b] >= 0
+            keys[a, b] = bits_of(abs(distances[a, b]))
+    return not mirror_lower_half(keys, count, INFINITY) and not faults
 
 
 def _require_valid_but_for_rounding(distances: Floats, *, single: bool) -> None:

@@ -1,109 +1,133 @@
 """Lists of edges, in the order in which they enter.
 
-An edge joins vertices a > b. Edges enter by key, then by a, then by b; every module relies on
-this one way of breaking ties. A list is an (edges, 2) array: the key, and the two ends packed.
+An edge joins vertices a > b, and is the number `a << 16 | b`. Edges enter by key, then by that
+number; every module relies on this one way of breaking ties.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bettifit.data.arrays import Ints
-from bettifit.topology.bits import BitRows, Keys
-from bettifit.topology.compiling import inner, step
-from bettifit.topology.vectors import BLOCK, bit_count, lowest_bit
+from bettifit.topology.bits import BitRows, Keys, blocks_for
+from bettifit.topology.compiling import inner, signed, step, unsigned
+from bettifit.topology.vectors import BLOCK, bit_count, bit_length, lowest_bit
 
-KEY, ENDS = 0, 1
+Edges = NDArray[np.uint32]
 
+_BURST = 8
 _SHORT_RUN = 24  # Insertion sort is quicker up to here.
-_MOST_BUCKETS = 1 << 14  # More would not stay in the cache.
+_LEAST_DIGIT, _GREATEST_DIGIT = 8, 12  # In bits. One digit holds a level; the counts stay in cache.
 
 
 @inner
-def ends_of(edges: Ints, edge: int) -> tuple[int, int]:
-    return edges[edge, ENDS] >> 16 & 0xFFFF, edges[edge, ENDS] & 0xFFFF
+def ends_of(edge: int) -> tuple[int, int]:
+    return edge >> 16 & 0xFFFF, edge & 0xFFFF
+
+
+@inner
+def key_of(matrix: Keys, edge: int) -> int:
+    a, b = ends_of(edge)
+    return signed(matrix[a, b])
 
 
 @step
-def list_edges(matrix: Keys, chosen: BitRows) -> Ints:
-    """List the edges from each vertex a to the vertices of `chosen[a]`, by a and then b."""
+def list_edges(chosen: BitRows) -> Edges:
+    """List the edges from each vertex a to the lower vertices in `chosen[a]`, by number."""
+    count = 0
+    for word in chosen.flat:
+        count += bit_count(word)
+    edges = np.empty(count + _BURST, np.uint32)
     count = 0
     for a in range(len(chosen)):
-        for block in range(chosen.shape[1]):
-            count += bit_count(chosen[a, block])
-    edges = np.empty((count, 2), np.int64)
-    edge = 0
-    for a in range(len(chosen)):
-        for block in range(a // BLOCK + 1):
-            word = chosen[a, block]
-            while word:
-                b = BLOCK * block + lowest_bit(word)
-                word &= word - 1
-                edges[np.uint64(edge), KEY] = matrix[a, np.uint64(b)]
-                edges[np.uint64(edge), ENDS] = a << 16 | b
-                edge += 1
-    return edges
+        for block in range(blocks_for(a)):
+            word, place = chosen[a, block], count
+            count += bit_count(word)
+            # A loop that stopped at the last bit would be mispredicted once a word.
+            # This one runs over, and what it spills is overwritten.
+            while place < count:
+                for _ in range(_BURST):
+                    edges[unsigned(place)] = (a << 16) + BLOCK * block + lowest_bit(word)
+                    word &= word - 1
+                    place += 1
+    return edges[:count]
 
 
 @step
-def sort_edges(edges: Ints) -> None:
+def sort_edges(matrix: Keys, edges: Edges) -> None:
     """Sort by key, in place, keeping the order of ties.
 
-    A radix sort from the leading digit, fitted to the range of each run. Keys that number the
-    scales take one counting sort; distances take one and a little tidying.
+    A radix sort on two leading digits, fitted to the range of the keys. The few runs that those
+    leave tied are then sorted in their turn. Levels have one digit, so take one counting sort.
     """
-    spare = np.empty((len(edges), 2), np.int64)
-    stops = np.empty(_MOST_BUCKETS, np.int64)
-    runs = np.empty((len(edges) // _SHORT_RUN + 1, 2), np.int64)
-    runs[0, 0], runs[0, 1] = 0, len(edges)
-    waiting = 1 if len(edges) else 0
-    while waiting:
-        waiting -= 1
-        offset = runs[waiting, 0]
-        run = edges[offset : runs[waiting, 1]]
+    count = len(edges)
+    items, spare = np.empty(count, np.int64), np.empty(count, np.int64)
+    places = np.empty(1 << _GREATEST_DIGIT, np.uint32)
+    runs = np.empty(2 * (count // _SHORT_RUN + 1), np.int64)  # A stack of starts and stops.
+    runs[0], runs[1] = 0, count
+    top = 2 if count else 0
+    while top:
+        top -= 2
+        first = runs[top]
+        run = edges[first : runs[top + 1]]
+        if _sort_by_leading_digits(matrix, run, items[: len(run)], spare[: len(run)], places):
+            continue
         start = 0
-        for bucket in range(_spread_over_buckets(run, spare, stops)):
-            if stops[bucket] - start > _SHORT_RUN:
-                runs[waiting, 0], runs[waiting, 1] = offset + start, offset + stops[bucket]
-                waiting += 1
-            start = stops[bucket]
-    _insertion_sort(edges)
+        for stop in range(1, len(run) + 1):
+            if stop < len(run) and items[stop] >> 32 == items[stop - 1] >> 32:
+                continue
+            if stop - start > _SHORT_RUN:
+                runs[top], runs[top + 1] = first + start, first + stop
+                top += 2
+            elif stop - start > 1:
+                _insertion_sort(matrix, run[start:stop])
+            start = stop
 
 
 @inner
-def _spread_over_buckets(run: Ints, spare: Ints, stops: Ints) -> int:
-    """One counting sort. Returns the number of buckets, or 0 if the run is now in order."""
-    low = high = run[0, KEY]
-    for edge in range(len(run)):
-        key = spare[edge, KEY] = run[edge, KEY]
-        spare[edge, ENDS] = run[edge, ENDS]
-        low, high = min(low, key), max(high, key)
-    shift = 0
-    while (high - low) >> shift >= min(2 * len(run), _MOST_BUCKETS):
-        shift += 1
-    buckets = ((high - low) >> shift) + 1
+def _sort_by_leading_digits(
+    matrix: Keys, run: Edges, items: Ints, spare: Ints, places: Edges
+) -> bool:
+    """Returns whether those were all the digits. If not, `items` has `digits << 32 | edge`."""
+    for i in range(len(run)):
+        items[i] = key_of(matrix, run[i])
+    low = high = items[0]
+    for i in range(len(run)):
+        low, high = min(low, items[i]), max(high, items[i])
+    digit = min(max(bit_length(len(run)) - 2, _LEAST_DIGIT), _GREATEST_DIGIT)
+    bits = bit_length(high - low)
+    dropped = max(bits - 2 * digit, 0)
+    for i in range(len(run)):
+        items[i] = signed(unsigned(items[i] - low) >> unsigned(dropped)) << 32 | run[i]
+    for shift in range(0, bits - dropped, digit):
+        _counting_sort(items, spare, 32 + shift, places[: 1 << min(digit, bits)])
+        items, spare = spare, items
+    for i in range(len(run)):
+        run[i] = items[i] & 0xFFFFFFFF
+    return dropped == 0
 
-    for bucket in range(buckets):
-        stops[bucket] = 0
-    for edge in range(len(run)):
-        stops[np.uint64((spare[edge, KEY] - low) >> shift)] += 1
+
+@inner
+def _counting_sort(items: Ints, result: Ints, shift: int, places: Edges) -> None:
+    mask = len(places) - 1
+    for value in range(len(places)):
+        places[value] = 0
+    for i in range(len(items)):
+        places[unsigned(items[i] >> shift & mask)] += 1
     total = 0
-    for bucket in range(buckets):
-        stops[bucket], total = total, total + stops[bucket]
-    for edge in range(len(run)):
-        key = spare[edge, KEY]
-        home = np.uint64((key - low) >> shift)
-        place = np.uint64(stops[home])
-        stops[home] += 1
-        run[place, KEY], run[place, ENDS] = key, spare[edge, ENDS]
-    return buckets if shift else 0
+    for value in range(len(places)):
+        places[value], total = total, total + places[value]
+    for i in range(len(items)):
+        item = items[i]
+        digit = unsigned(item >> shift & mask)
+        place = places[digit]
+        result[place], places[digit] = item, place + 1
 
 
 @inner
-def _insertion_sort(edges: Ints) -> None:
-    for edge in range(1, len(edges)):
-        key, ends = edges[edge, KEY], edges[edge, ENDS]
-        place = edge
-        while place > 0 and edges[place - 1, KEY] > key:
-            edges[place, KEY], edges[place, ENDS] = edges[place - 1, KEY], edges[place - 1, ENDS]
+def _insertion_sort(matrix: Keys, edges: Edges) -> None:
+    for i in range(1, len(edges)):
+        edge, place = edges[i], i
+        while place > 0 and key_of(matrix, edges[place - 1]) > key_of(matrix, edge):
+            edges[place] = edges[place - 1]
             place -= 1
-        if place != edge:
-            edges[place, KEY], edges[place, ENDS] = key, ends
+        edges[place] = edge

@@ -1,35 +1,47 @@
-"""Distances between points, a row at a time."""
+"""The distance between points: Euclidean, plus the angle between their headings.
+
+It is cut in two so that, for points in the plane, a row of distances is one vectorised loop in
+which all other work hides behind the square root.
+"""
 
 import math
 
+import numpy as np
+
 from bettifit.data.arrays import Floats
-from bettifit.topology.compiling import inner
+from bettifit.topology.compiling import inlined, inner
+
+_X, _Y, _TURN, _FURTHER_AXES = range(4)
 
 
-@inner
-def euclidean_row(axes: Floats, point: int, row: Floats) -> None:
-    """Fill `row` with the distances from one point to the first `len(row)`.
+def as_columns(points: Floats, turns: Floats | float = 0.0) -> Floats:
+    """Lay points out with one column each: two coordinates, the heading, then any others.
 
-    `axes` has shape (dimensions, points), so that these loops vectorise.
+    The two are the last, so that squares are summed in the order that NumPy and SciPy use.
     """
-    for other in range(len(row)):
-        row[other] = 0.0
-    for axis in range(len(axes) - 1):
-        origin = axes[axis, point]
-        for other in range(len(row)):
-            offset = axes[axis, other] - origin
-            row[other] += offset * offset
-    axis = len(axes) - 1
-    origin = axes[axis, point]
-    for other in range(len(row)):
-        offset = axes[axis, other] - origin
-        row[other] = math.sqrt(row[other] + offset * offset)
+    count, dimensions = points.shape
+    columns = np.zeros((max(dimensions, 2) + 1, count))
+    columns[: min(dimensions, 2)] = points.T[-2:]
+    columns[_TURN] = turns
+    columns[_FURTHER_AXES:] = points.T[:-2]
+    return columns
 
 
 @inner
-def add_heading_gaps(turns: Floats, point: int, row: Floats) -> None:
-    """Add the angle between two headings, the short way round, as a fraction of a circle."""
-    heading = turns[point]
-    for other in range(len(row)):
-        gap = abs(turns[other] - heading)
-        row[other] += gap if gap < 1 - gap else 1 - gap
+def sum_further_axes(columns: Floats, a: int, squares: Floats) -> None:
+    """Sum the squared offsets from point a to each earlier point, along all axes but two."""
+    for b in range(a):
+        squares[b] = 0.0
+    for axis in range(_FURTHER_AXES, len(columns)):
+        origin = columns[axis, a]
+        for b in range(a):
+            offset = columns[axis, b] - origin
+            squares[b] += offset * offset
+
+
+@inlined
+def distance(columns: Floats, a: int, b: int, squares: Floats) -> float:
+    """The distance from a to an earlier b, given what `sum_further_axes` left for a."""
+    dx, dy = columns[_X, b] - columns[_X, a], columns[_Y, b] - columns[_Y, a]
+    gap = abs(columns[_TURN, b] - columns[_TURN, a])
+    return math.sqrt(squares[b] + dx * dx + dy * dy) + float(gap if gap < 1 - gap else 1 - gap)

@@ -1,6 +1,7 @@
 """Vietoris–Rips persistence of a key matrix: the one reduction behind diagrams and curves.
 
-The births are known beforehand, so edges are sorted and visited only while a loop is alive.
+Edges are sorted a batch at a time, and visited only while a loop is alive. When none is, no edge
+matters until the next birth, so all the edges before it go in at once, unsorted.
 """
 
 from typing import NamedTuple
@@ -8,12 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from bettifit.data.arrays import Ints
-from bettifit.topology.births import merges_and_births
-from bettifit.topology.bits import BitRows, Keys, add_vertex, vertices_before, words_for
-from bettifit.topology.cocycles import ALIVE, FULL, Cocycles, extend_loops, no_cocycles, start_loop
-from bettifit.topology.compiling import inner, kernel, step
-from bettifit.topology.edges import ENDS, KEY, ends_of, list_edges, sort_edges
-from bettifit.topology.vectors import BLOCK, keys_below
+from bettifit.topology.births import first_birth, merges_and_candidates
+from bettifit.topology.bits import BitRows, Keys, add_vertex, blocks_for, vertices_before, words_for
+from bettifit.topology.cocycles import (
+    ALIVE,
+    BORN,
+    FULL,
+    Cocycles,
+    extend_loops,
+    no_cocycles,
+    start_loop,
+)
+from bettifit.topology.compiling import inner, kernel, signed, step
+from bettifit.topology.edges import Edges, ends_of, key_of, list_edges, sort_edges
+from bettifit.topology.vectors import STRIP, keys_below, parities
 
 # A batch of edges costs one scan of the matrix, and the end of the last is sorted in vain.
 # A sixteenth of all pairs balances the two.
@@ -31,61 +40,92 @@ class Persistence(NamedTuple):
 
 def persistence(matrix: Keys, never: int) -> Persistence:
     """Follow components and loops as the edges with keys below `never` enter."""
-    merges, births = merges_and_births(matrix, never)
-    capacity = 16 * len(matrix) + 4 * len(births) + 1  # Ample for points in a few dimensions.
+    merges, candidates = merges_and_candidates(matrix, never)
+    capacity = 2 * len(matrix) + len(candidates) + 1  # Ample for points in a few dimensions.
     while True:
-        deaths, full = _follow_loops(matrix, never, births, capacity)
+        births, deaths, full = _follow_loops(matrix, never, candidates, capacity)
         if not full:
-            return Persistence(merges, births[:, KEY], deaths)
+            return Persistence(merges, births, deaths)
         capacity *= 4
 
 
 @kernel
-def _follow_loops(matrix: Keys, never: int, births: Ints, capacity: int) -> tuple[Ints, bool]:
-    count, width = matrix.shape
-    store = no_cocycles(count, len(births), capacity, never)
+def _follow_loops(
+    matrix: Keys, never: int, candidates: Edges, capacity: int
+) -> tuple[Ints, Ints, bool]:
+    """The keys of births and of deaths, and whether the cocycles outgrew `capacity` rows."""
+    count = len(matrix)
+    store = no_cocycles(count, len(candidates), capacity)
     adjacent = np.empty((count, words_for(count)), np.int64)
-    batch = np.empty((count, width // BLOCK), np.int64)
+    batch = np.empty((count, blocks_for(count)), np.int64)
     sample = _sample_pairs(matrix)
-    born = reached = np.int64(0)
-    while reached < never and not store.tally[FULL]:
+    edges = sample[:0]  # What is left of the batch.
+    reached = signed(0)  # The edges with lower keys are in `adjacent` or in `edges`.
+    while not store.tally[FULL]:
         if not store.tally[ALIVE]:
-            if born == len(births):
+            candidates = candidates[first_birth(matrix, candidates) :]
+            if not len(candidates):
                 break
-            reached = births[born, KEY]
-            _join_all_below(matrix, reached, adjacent)
-        reached = _end_of_batch(sample, reached, never)
-        _mark_new_edges(matrix, reached, adjacent, batch)
-        edges = list_edges(matrix, batch)
-        sort_edges(edges)
-        born = _insert_edges(store, adjacent, edges, births, born)
-    return store.deaths[1:], store.tally[FULL] != 0
+            if key_of(matrix, candidates[0]) >= reached:
+                edges, reached = edges[:0], key_of(matrix, candidates[0])
+                _join_all_below(matrix, reached, adjacent)
+        if not len(edges):
+            if reached == never:
+                break
+            reached = _end_of_batch(matrix, sample, reached, never)
+            _mark_new_edges(matrix, reached, adjacent, batch)
+            edges = list_edges(batch)
+            sort_edges(matrix, edges)
+        inserted, passed = _insert_edges(store, adjacent, edges, candidates)
+        edges, candidates = edges[inserted:], candidates[passed:]
+    births, deaths = np.empty(store.tally[BORN], np.int64), np.empty(store.tally[BORN], np.int64)
+    for i in range(len(births)):
+        births[i] = key_of(matrix, store.births[i + 1])
+        deaths[i] = key_of(matrix, store.deaths[i + 1]) if store.deaths[i + 1] else never
+    return births, deaths, store.tally[FULL] != 0
 
 
 @inner
-def _insert_edges(store: Cocycles, adjacent: BitRows, edges: Ints, births: Ints, born: int) -> int:
-    """Insert edges while any of them can matter. Returns the number of loops born so far."""
-    for edge in range(len(edges)):
-        a, b = ends_of(edges, edge)
-        if born < len(births) and edges[edge, ENDS] == births[born, ENDS]:
-            born += 1
-            start_loop(store, born, a, b)
-        elif store.tally[ALIVE]:
-            extend_loops(store, adjacent, a, b, edges[edge, KEY])
-        elif born == len(births) or births[born, KEY] > edges[-1, KEY]:
-            break
+def _insert_edges(
+    store: Cocycles, adjacent: BitRows, edges: Edges, candidates: Edges
+) -> tuple[int, int]:
+    """Insert edges until the last living loop dies. Returns the edges and candidates used up."""
+    passed = 0
+    candidate = candidates[0] if len(candidates) else 0  # No edge has the number 0.
+    for i in range(len(edges)):
+        edge = edges[i]
+        a, b = ends_of(edge)
+        born = died = False
+        if edge == candidate:
+            passed += 1
+            candidate = candidates[passed] if passed < len(candidates) else 0
+            born = not _share_a_neighbour(adjacent, a, b)
+        if born:
+            start_loop(store, edge)
+        else:
+            died = extend_loops(store, adjacent, edge)
         add_vertex(adjacent, a, b)
         add_vertex(adjacent, b, a)
-    return born
+        if died and not store.tally[ALIVE]:
+            return i + 1, passed
+    return len(edges), passed
+
+
+@inner
+def _share_a_neighbour(adjacent: BitRows, a: int, b: int) -> bool:
+    for strip in range(adjacent.shape[1] // STRIP):
+        if parities(adjacent, a, b, adjacent, a, a, strip):
+            return True
+    return False
 
 
 @inner
 def _join_all_below(matrix: Keys, bound: int, adjacent: BitRows) -> None:
     for a in range(len(matrix)):
         for block in range(adjacent.shape[1]):
-            inside = BLOCK * block < len(matrix)
+            inside = block < blocks_for(len(matrix))
             adjacent[a, block] = keys_below(matrix, a, block, bound) if inside else 0
-        adjacent[a, a // BLOCK] &= ~(1 << (a & 63))
+        adjacent[a, a >> 6] &= ~(1 << (a & 63))
 
 
 @inner
@@ -97,21 +137,21 @@ def _mark_new_edges(matrix: Keys, bound: int, adjacent: BitRows, batch: BitRows)
 
 
 @step
-def _sample_pairs(matrix: Keys) -> Ints:
-    """The sorted keys of scattered pairs. They size the batches and cannot affect the result."""
+def _sample_pairs(matrix: Keys) -> Edges:
+    """Scattered pairs, sorted. They size the batches and cannot affect the result."""
     count = len(matrix)
-    sample = np.empty((_SAMPLED_PAIRS if count else 0, 2), np.int64)
+    sample = np.empty(_SAMPLED_PAIRS if count else 0, np.uint32)
     state = 1
-    for pair in range(len(sample)):
+    for i in range(len(sample)):
         state = state * 48271 % 2147483647  # The MINSTD generator.
-        sample[pair, KEY] = matrix[pair * count // _SAMPLED_PAIRS, state * count >> 31]
-    sort_edges(sample)
+        sample[i] = i * count // _SAMPLED_PAIRS << 16 | state * count >> 31
+    sort_edges(matrix, sample)
     return sample
 
 
 @inner
-def _end_of_batch(sample: Ints, start: int, never: int) -> int:
-    for pair in range(len(sample) - _SAMPLES_PER_BATCH):
-        if sample[pair, KEY] >= start:
-            return min(sample[pair + _SAMPLES_PER_BATCH, KEY] + 1, never)
+def _end_of_batch(matrix: Keys, sample: Edges, start: int, never: int) -> int:
+    for i in range(len(sample) - _SAMPLES_PER_BATCH):
+        if key_of(matrix, sample[i]) >= start:
+            return min(key_of(matrix, sample[i + _SAMPLES_PER_BATCH]) + 1, never)
     return never

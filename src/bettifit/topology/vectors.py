@@ -36,6 +36,16 @@ def lowest_bit(_typing: Any, word: Any) -> Any:
 
 
 @_instruction
+def bit_length(_typing: Any, word: Any) -> Any:
+    """As `int.bit_length`, for a word that is not negative."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.sub(args[0].type(64), builder.ctlz(args[0], cgutils.false_bit))
+
+    return _WORD(_WORD), emit
+
+
+@_instruction
 def bit_count(_typing: Any, word: Any) -> Any:
     """The number of set bits."""
 
@@ -43,6 +53,16 @@ def bit_count(_typing: Any, word: Any) -> Any:
         return builder.ctpop(args[0])
 
     return _WORD(_WORD), emit
+
+
+@_instruction
+def bits_of(_typing: Any, number: Any) -> Any:
+    """The bits of a float. Floats that are not negative order as their bits do."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], ir.IntType(64))
+
+    return _WORD(types.float64), emit
 
 
 @_instruction
@@ -93,7 +113,7 @@ def copy_keys(_typing: Any, pending: Any, matrix: Any, row: Any, block: Any, mar
 
 @_instruction
 def strike_out(_typing: Any, pending: Any, matrix: Any, row: Any, block: Any, mark: Any) -> Any:
-    """In one block, set `pending[0, j]` to `mark` wherever `matrix[row, j] <= pending[0, j]`.
+    """In one block, raise `pending[0, j]` to `mark` wherever `matrix[row, j] <= pending[0, j]`.
 
     Returns the least key in that block of `pending`.
     """
@@ -103,7 +123,9 @@ def strike_out(_typing: Any, pending: Any, matrix: Any, row: Any, block: Any, ma
         keys = target.load(top, args[3], BLOCK)
         rivals = _Array(context, builder, matrix, args[1]).load(args[2], args[3], BLOCK)
         marks = _broadcast(builder, args[4], keys.type)
-        keys = builder.select(_less(builder, keys, rivals), keys, marks)
+        # Choosing between the old key and the mark would compile to a masked store, which is slow.
+        floors = builder.select(_less(builder, keys, rivals), keys.type(None), marks)
+        keys = _greater_of(builder, keys, floors)
         target.store(top, args[3], keys)
         return _least(builder, keys)
 
@@ -124,9 +146,7 @@ def parities(
             return [_Array(context, builder, kind, array).load(i, args[6], STRIP) for i in indices]
 
         def flag(words: Any, value: int) -> Any:
-            bits = builder.bitcast(words, ir.IntType(64 * STRIP))
-            found = builder.icmp_unsigned("!=", bits, bits.type(0))
-            return builder.select(found, cgutils.intp_t(value), cgutils.intp_t(0))
+            return builder.select(_any(builder, words), cgutils.intp_t(value), cgutils.intp_t(0))
 
         shared = builder.and_(*both(adjacent, *args[:3]))
         differing = builder.and_(shared, builder.xor(*both(rows, *args[3:6])))
@@ -137,7 +157,7 @@ def parities(
 
 @_instruction
 def mirror_tile(_typing: Any, matrix: Any, down: Any, across: Any) -> Any:
-    """Copy one tile across the diagonal. `down` and `across` count tiles."""
+    """Copy one tile across the diagonal, and say if that changed anything. Places count tiles."""
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         def rows_of(tile: Any) -> list[Any]:
@@ -153,10 +173,13 @@ def mirror_tile(_typing: Any, matrix: Any, down: Any, across: Any) -> Any:
         for _ in range(half.bit_length()):
             pairs = zip(lines[:half], lines[half:], strict=True)
             lines = [builder.shuffle_vector(*pair, mask) for pair in pairs for mask in masks]
+        changes = lines[0].type(None)
         for row, line in zip(rows_of(args[2]), lines, strict=True):
+            changes = builder.or_(changes, builder.xor(line, array.load(row, args[1], TILE)))
             array.store(row, args[1], line)
+        return _any(builder, changes)
 
-    return types.void(matrix, _WORD, _WORD), emit
+    return types.boolean(matrix, _WORD, _WORD), emit
 
 
 class _Array:
@@ -189,26 +212,43 @@ def _broadcast(builder: Any, value: Any, vector: Any) -> Any:
     return builder.shuffle_vector(single, single, ir.VectorType(lane, vector.count)(None))
 
 
+def _any(builder: Any, vector: Any) -> Any:
+    bits = builder.bitcast(vector, ir.IntType(vector.type.count * vector.type.element.width))
+    return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+
 def _less(builder: Any, left: Any, right: Any) -> Any:
     if left.type.element.width < 64:
         return builder.icmp_unsigned("<", left, right)
     return builder.fcmp_ordered("<", _as_floats(builder, left), _as_floats(builder, right))
 
 
-def _least(builder: Any, keys: Any) -> Any:
-    def reduce(name: str, vector: Any, flags: tuple[str, ...] = ()) -> Any:
-        shape = ir.FunctionType(vector.type.element, [vector.type])
-        function = cgutils.get_or_insert_function(builder.module, shape, name)
-        return builder.call(function, [vector], fastmath=flags)
-
-    word, width = ir.IntType(64), keys.type.element.width
+def _greater_of(builder: Any, left: Any, right: Any) -> Any:
+    width = left.type.element.width
     if width < 64:
-        return builder.zext(reduce(f"llvm.vector.reduce.umin.v{BLOCK}i{width}", keys), word)
-    # Keys may be infinite, but are never NaN or -0.
+        return _call(builder, f"llvm.umax.v{BLOCK}i{width}", left.type, left, right)
+    floats = _as_floats(builder, left), _as_floats(builder, right)
+    greater = _call(builder, f"llvm.maxnum.v{BLOCK}f64", floats[0].type, *floats)
+    return builder.bitcast(greater, left.type)
+
+
+def _least(builder: Any, keys: Any) -> Any:
+    key, word = keys.type.element, ir.IntType(64)
+    if key.width < 64:
+        least = _call(builder, f"llvm.vector.reduce.umin.v{BLOCK}i{key.width}", key, keys)
+        return builder.zext(least, word)
     floats = _as_floats(builder, keys)
-    return builder.bitcast(reduce("llvm.vector.reduce.fmin.v64f64", floats, ("nnan", "nsz")), word)
+    least = _call(builder, f"llvm.vector.reduce.fmin.v{BLOCK}f64", ir.DoubleType(), floats)
+    return builder.bitcast(least, word)
 
 
 def _as_floats(builder: Any, keys: Any) -> Any:
     """Keys of 64 bits are the bits of floats, and AVX2 has a minimum of floats but not of those."""
     return builder.bitcast(keys, ir.VectorType(ir.DoubleType(), keys.type.count))
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    shape = ir.FunctionType(result, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(builder.module, shape, name)
+    # Keys may be infinite, but are never NaN or -0.
+    return builder.call(function, args, fastmath=("nnan", "nsz") if name.endswith("f64") else ())
