@@ -29,7 +29,9 @@ def test_a_simulation_is_seen_with_the_counts_and_track_ages_of_the_data():
 
 def test_each_observed_track_follows_one_simulated_cell():
     truth = swarm(1)
-    seen = Observation(field=FIELD, histories=histories_of(badly_tracked(0)))(truth, SeedSequence(0))
+    seen = Observation(field=FIELD, histories=histories_of(badly_tracked(0)))(
+        truth, SeedSequence(0)
+    )
     rows = seen.to_dataframe().merge(truth.to_dataframe(), on=["frame", "x", "y"])
     assert len(rows) == len(seen.frame)
     assert rows.groupby("track_id_x").track_id_y.nunique().max() == 1
@@ -62,7 +64,9 @@ def test_the_window_drops_only_thin_ends(counts, kept):
 def test_the_start_has_the_first_positions_and_mean_velocities():
     velocities = np.array([[1.0, 0.0], [0.0, -2.0], [1.0, 1.0]])
     first = np.array([[0.0, 10.0], [50.0, 60.0], [20.0, 90.0]])
-    tracks = bf.Tracks.from_positions(first + 0.5 * np.arange(6)[:, None, None] * velocities, dt=0.5)
+    tracks = bf.Tracks.from_positions(
+        first + 0.5 * np.arange(6)[:, None, None] * velocities, dt=0.5
+    )
     start = movie.start_of(tracks)
     np.testing.assert_allclose(start.positions, first)
     np.testing.assert_allclose(start.velocities, velocities)

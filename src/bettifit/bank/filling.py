@@ -12,6 +12,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 from numpy.random import SeedSequence
+from threadpoolctl import threadpool_limits
 
 from bettifit.bank.batches import Run, Summaries, write_batch
 from bettifit.bank.stages import Stage
@@ -95,7 +96,9 @@ def _orders(stage: Stage, runs: range) -> list[_Order]:
 
 
 def _run_batch(path: Path, simulator: Simulator, orders: Sequence[_Order]) -> int:
-    write_batch(path, [_run(simulator, order) for order in orders])
+    # One thread, here as in a worker, or sums would be rounded differently.
+    with threadpool_limits(1):
+        write_batch(path, [_run(simulator, order) for order in orders])
     return len(orders)
 
 

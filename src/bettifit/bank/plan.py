@@ -56,7 +56,8 @@ def fingerprint(value: object) -> JsonValue:
         case list() | tuple():
             return [fingerprint(item) for item in value]
         case _ if dataclasses.is_dataclass(value):
-            return {f.name: fingerprint(getattr(value, f.name)) for f in dataclasses.fields(value)}
+            names = (field.name for field in dataclasses.fields(value) if field.compare)
+            return {name: fingerprint(getattr(value, name)) for name in names}
     raise TypeError(
         f"Cannot fingerprint a {type(value).__name__}. Use a dataclass of plain values."
     )

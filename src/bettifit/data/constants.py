@@ -5,20 +5,25 @@ from dataclasses import dataclass
 
 from bettifit.data.errors import InputError
 from bettifit.data.priors import Prior
-from bettifit.data.setup import Scales
+from bettifit.data.setup import PUBLISHED_SCALES, Scales
 
 
 @dataclass(frozen=True, kw_only=True)
 class Constant:
     name: str
     meaning: str
-    published: Prior | float  # under the published set-up
-    scaled: Callable[[Scales], Prior] | None = None  # on other data, where it differs
+    # With both, `published` serves the published set-up and `scaled` all other data.
+    published: Prior | float | None = None
+    scaled: Callable[[Scales], Prior] | None = None
     unit: str = ""  # in terms of {length} and {time}
     may_be_zero: bool = False
 
     def default(self, scales: Scales | None) -> Prior | float:
-        return self.scaled(scales) if scales and self.scaled else self.published
+        """The value or prior for data of these scales; without any, for the published set-up."""
+        if self.scaled and (scales or self.published is None):
+            return self.scaled(scales or PUBLISHED_SCALES)
+        assert self.published is not None
+        return self.published
 
     def check(self, value: Prior | float) -> None:
         """Refuse a value, or a prior with any weight, outside what the constant can be."""
@@ -32,3 +37,11 @@ class Constant:
                 f"{self.name} ({self.meaning}) must be {bound}, unlike {value:g}. "
                 "Give a value or a prior within that range."
             )
+
+
+SPEED = Constant(
+    name="speed",
+    meaning="speed of a cell on its own",
+    unit="{length}/{time}",
+    scaled=lambda scales: Prior.around(scales.speed, fold=3),
+)

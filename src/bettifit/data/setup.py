@@ -22,11 +22,16 @@ class Scales:
 
     length: float  # distance to the nearest neighbour
     speed: float
+    stride: float  # the length of a step from one frame to the next
     noise: float  # the positional noise that alone would make tracks as rough as they are
 
     @property
     def time(self) -> float:
         return self.length / self.speed
+
+
+# The spacing is that of the published start, and the speed the free speed.
+PUBLISHED_SCALES = Scales(length=0.7, speed=math.sqrt(2), stride=math.sqrt(2) / 6, noise=0.0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,22 +2,20 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from numpy.random import Generator, SeedSequence
 
 from bettifit.data.arrays import Floats
-from bettifit.data.constants import Constant
+from bettifit.data.constants import SPEED, Constant
 from bettifit.data.errors import SimulationError
 from bettifit.data.neighbours import spacing
 from bettifit.data.priors import Prior
-from bettifit.data.setup import Setup
+from bettifit.data.setup import PUBLISHED_SCALES, Setup
 from bettifit.data.tracks import Tracks
-from bettifit.models.dynamics import MOST_STEPS, Law, advance
-from bettifit.models.movie import film
-
-PUBLISHED_SPEED = math.sqrt(2)
+from bettifit.models.dynamics import Law, advance
+from bettifit.models.movie import MOST_STEPS, film
 
 _FORCES = (
     Constant(
@@ -58,13 +56,7 @@ _UNITS = (
         published=1.0,
         scaled=lambda scales: Prior.around(scales.time, fold=10),
     ),
-    Constant(
-        name="speed",
-        meaning="speed of a cell on its own",
-        unit="{length}/{time}",
-        published=PUBLISHED_SPEED,
-        scaled=lambda scales: Prior.around(scales.speed, fold=3),
-    ),
+    replace(SPEED, published=PUBLISHED_SCALES.speed),
     Constant(
         name="noise",
         meaning="strength of random kicks to position",
@@ -81,7 +73,7 @@ _UNITS = (
 @dataclass(frozen=True, kw_only=True)
 class Dorsogna:
     name: str
-    story: str
+    story: str = field(compare=False)
     alignment: Literal["none", "steering", "published"]
     tolerance: float = 3e-3  # root mean square error of a step, in the model's own units
     revision: int = 1
@@ -94,7 +86,7 @@ class Dorsogna:
         length, time = parameters["length"], parameters["time"]
         speed = parameters["speed"] * time / length
         # An absolute tolerance would swamp the motion of cells that are slow in these units.
-        tolerance = self.tolerance * min(1.0, speed / PUBLISHED_SPEED)
+        tolerance = self.tolerance * min(1.0, speed / PUBLISHED_SCALES.speed)
         law = self._law(parameters, setup, speed, tolerance)
         kick = parameters["noise"] * math.sqrt(setup.interval)
         step = duration = setup.interval / time

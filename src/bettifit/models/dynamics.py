@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from bettifit.data.arrays import Floats, Ints, Singles
-from bettifit.models.lanes import (
+from bettifit.kernels.lanes import (
     WIDTH,
     accumulate,
     broadcast,
@@ -20,6 +20,7 @@ from bettifit.models.lanes import (
     total,
     where_below,
 )
+from bettifit.models.movie import MOST_STEPS
 
 X, Y, U, V = range(4)
 # Rows of the scratch table that one evaluation of the forces works in.
@@ -29,7 +30,6 @@ _HEADING_X, _HEADING_Y, _SOFTENING, _PULL_X, _PULL_Y, _FLOW_X, _FLOW_Y, _LEFTMOS
 _LOG2_E = math.log2(math.e)
 # Beyond this the exponentials are 1e-18. Smaller still, their products would be subnormal and slow.
 _LARGEST_POWER = 60.0
-MOST_STEPS = 2000  # in one frame
 
 
 class Law(NamedTuple):

@@ -10,6 +10,8 @@ from bettifit.data.seeds import substream
 from bettifit.data.setup import Cells, Setup
 from bettifit.data.tracks import Tracks
 
+MOST_STEPS = 2000  # of an integrator, in one frame
+
 
 def start_of(setup: Setup, seed: SeedSequence) -> Cells:
     return setup.start or setup.draw_start(np.random.default_rng(substream(seed, "start")))
@@ -26,9 +28,9 @@ def film(
     movie = np.full((len(setup.population), setup.population[-1], 2), np.nan)
     movie[0, : len(start.positions)] = start.positions
     for frame, population in enumerate(setup.population[1:].tolist(), start=1):
-        move(cells.positions, cells.velocities, rng)
         if population > len(cells.positions):
             cells = _grown(cells, population, setup.spacing, rng)
+        move(cells.positions, cells.velocities, rng)
         _confine(cells, field, reflect=setup.walls == "reflect")
         movie[frame, :population] = cells.positions
     return Tracks.from_positions(movie, dt=setup.interval)

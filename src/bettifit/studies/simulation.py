@@ -49,7 +49,7 @@ def simulate(model: Model, given: Mapping[str, object], settings: SimulationSett
         )
     parameters = {}
     for name, constant in constants.items():
-        value = as_prior(given[name]) if name in given else constant.published
+        value = as_prior(given[name]) if name in given else constant.default(None)
         if isinstance(value, Prior):
             raise InputError(f"{model.name} needs a number for {name} ({constant.meaning}).")
         constant.check(value)

@@ -78,7 +78,8 @@ def scales_of(tracks: Tracks, lag: int) -> Scales:
     # Kicks of strength σ change each step by a normal draw of mean size 2σ√(dt/π).
     noise = bends.mean() / 2 * math.sqrt(math.pi / tracks.interval) if bends.size else 0.0
     floor = 1e-3 * speed * math.sqrt(tracks.interval)
-    return Scales(length=spacing(first), speed=speed, noise=max(float(noise), floor))
+    stride = float(np.nanmean(np.linalg.norm(step, axis=1)))
+    return Scales(length=spacing(first), speed=speed, stride=stride, noise=max(float(noise), floor))
 
 
 def tightest_spacing(tracks: Tracks, frames: Ints, population: Ints) -> float:

@@ -7,6 +7,8 @@ from numba import njit
 from numpy.random import SeedSequence
 
 from bettifit.data.arrays import Floats, Ints
+from bettifit.data.constants import Constant
+from bettifit.data.priors import Prior
 from bettifit.data.tracks import Tracks
 from bettifit.summaries import steps
 from bettifit.summaries.crocker import LONGEST_LAG
@@ -24,30 +26,61 @@ def histories_of(tracks: Tracks) -> Ints:
     return np.stack(columns, axis=1)
 
 
+# The stage's jitter cannot exceed the steps seen, nor can the error of locating a cell.
+MEASUREMENT = (
+    Constant(
+        name="localisation",
+        meaning="error in locating a cell, along each axis",
+        unit="{length}",
+        published=0.0,
+        scaled=lambda scales: Prior.loguniform(scales.stride / 100, scales.stride * 0.6),
+        may_be_zero=True,
+    ),
+    Constant(
+        name="jitter",
+        meaning="shake of the whole field, along each axis",
+        unit="{length}",
+        published=0.0,
+        scaled=lambda scales: Prior.loguniform(scales.stride / 100, scales.stride * 0.6),
+        may_be_zero=True,
+    ),
+)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Observation:
-    """Hides cells and breaks tracks at random, until each frame has the data's `histories`.
+    """Loses cells, breaks tracks and blurs positions. It never knows where the data's cells were.
 
-    Matching track ages as well as counts leaves as many cells with a heading as the data have.
-    Nothing here knows where the data's cells were.
+    With `histories`, each frame ends up with the data's counts and track ages, and so with as
+    many cells that have a heading. Without, each detection is kept with chance `detected`.
     """
 
     field: tuple[float, float]
-    histories: Ints
+    histories: Ints | None = None
+    detected: float = 1.0
 
-    def __call__(self, tracks: Tracks, seed: SeedSequence) -> Tracks:
-        track = _retrack(
-            tracks.track,
-            tracks.positions,
-            steps.starts_of(tracks.frame, np.arange(len(self.histories))),
-            self.histories,
-            np.array(self.field),
-            np.random.default_rng(seed).random((len(tracks.frame), 2)),
-        )
-        rows = np.flatnonzero(track != _HIDDEN)
-        rows = rows[np.argsort(tracks.frame[rows] * len(track) + track[rows], kind="stable")]
-        positions = tracks.positions.take(rows, axis=0)
-        return replace(tracks, frame=tracks.frame[rows], track=track[rows], positions=positions)
+    def __call__(
+        self, tracks: Tracks, seed: SeedSequence, *, localisation: float = 0, jitter: float = 0
+    ) -> Tracks:
+        rng = np.random.default_rng(seed)
+        if self.histories is not None:
+            starts = steps.starts_of(tracks.frame, np.arange(len(self.histories)))
+            chance = rng.random((len(tracks.frame), 2))
+            field = np.array(self.field)
+            track = _retrack(tracks.track, tracks.positions, starts, self.histories, field, chance)
+            rows = np.flatnonzero(track != _HIDDEN)
+            rows = rows[np.argsort(tracks.frame[rows] * len(track) + track[rows], kind="stable")]
+        else:
+            track, rows = (
+                tracks.track,
+                np.flatnonzero(rng.random(len(tracks.frame)) < self.detected),
+            )
+        frame, positions = tracks.frame[rows], tracks.positions.take(rows, axis=0)
+        if localisation:
+            positions += rng.normal(0, localisation, positions.shape)
+        if jitter:
+            positions += rng.normal(0, jitter, (tracks.frame[-1] + 1, 2)).take(frame, axis=0)
+        return replace(tracks, frame=frame, track=track[rows], positions=positions, track_ids=None)
 
 
 @njit(cache=True)

@@ -1,5 +1,7 @@
 """Which detection follows which. Links are row numbers, with NONE where there is no such row."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from bettifit.data.arrays import Floats, Ints
@@ -32,6 +34,7 @@ def same_cell_earlier(tracks: Tracks, lag: int) -> Ints:
     return np.where((key[found] == wanted) & (tracks.track != UNTRACKED), found, NONE)
 
 
+@lru_cache(maxsize=1)  # each summary of a run asks
 def predecessors(tracks: Tracks) -> Ints:
     """For each detection, the row from which the cell stepped there in one frame.
 
@@ -45,6 +48,7 @@ def predecessors(tracks: Tracks) -> Ints:
         # A few cells in a short movie span a field that is only a few steps wide.
         lengths = sum(strides)
         previous[linked[leaps & (lengths > 5 * np.median(lengths))]] = NONE
+    previous.flags.writeable = False
     return previous
 
 

@@ -45,11 +45,11 @@ def check_recipe_suits(tracks: Tracks) -> None:
         _refuse(tracks, "an angle column or tracks of over 10 frames", "there is neither")
 
 
-def check_setup_suits(tracks: Tracks) -> None:
+def check_setup_suits(tracks: Tracks, detected: float) -> None:
     """Refuse tracks that simulations in the published set-up could not resemble."""
     check_recipe_suits(tracks)
     headed = RECIPE.cells(tracks) / len(RECIPE.frames)
-    if abs(headed / PUBLISHED_CELLS - 1) > 0.1:
+    if not 0.9 * detected**2 < headed / PUBLISHED_CELLS < 1.1:
         _refuse(tracks, "300 cells with a heading in each frame", f"there are about {headed:.0f}")
     hours = {"h": 1.0, "min": 1 / 60, "s": 1 / 3600}.get(tracks.time_unit or "")
     if hours and tracks.interval and abs(tracks.interval * hours / PUBLISHED_INTERVAL - 1) > 0.05:

@@ -1,5 +1,6 @@
 """A model as one fit uses it: with its priors, run in the experiment's set-up, seen as the data."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +18,7 @@ from bettifit.data.tracks import Tracks
 from bettifit.models import Model
 from bettifit.studies.fit.experiment import Experiment
 from bettifit.studies.fit.settings import FitSettings
-from bettifit.summaries.observation import Observation
+from bettifit.summaries.observation import MEASUREMENT, Observation
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -27,14 +28,14 @@ class Sampler:
     model: Model
     fixed: Mapping[str, float]
     setup: Setup
-    observation: Observation | None
+    observation: Observation
     recipes: Mapping[str, Callable[[Tracks], NDArray[Any]]]
 
     def tracks(self, parameters: Mapping[str, float], seed: SeedSequence) -> Tracks:
-        tracks = self.model.simulate({**self.fixed, **parameters}, self.setup, seed)
-        if self.observation:
-            return self.observation(tracks, substream(seed, "observation"))
-        return tracks
+        values = {**self.fixed, **parameters}
+        errors = {constant.name: values.pop(constant.name) for constant in MEASUREMENT}
+        tracks = self.model.simulate(values, self.setup, seed)
+        return self.observation(tracks, substream(seed, "observation"), **errors)
 
     def __call__(
         self, parameters: Mapping[str, float], seed: SeedSequence
@@ -51,22 +52,24 @@ class Candidate:
 
 
 def candidates_for(experiment: Experiment, settings: FitSettings) -> dict[str, Candidate]:
-    known = {
-        key: constant
-        for model in settings.models
-        for constant in model.constants
-        for key in (constant.name, f"{model.name}.{constant.name}")
-    }
+    known: dict[str, list[Constant]] = defaultdict(list)
+    for model in settings.models:
+        for constant in (*model.constants, *MEASUREMENT):
+            known[constant.name].append(constant)
+            known[f"{model.name}.{constant.name}"].append(constant)
     for key, value in settings.priors.items():
         if key not in known:
             names = ", ".join(name for name in known if "." not in name)
             raise InputError(f"No model of this study has a constant {key!r}. They have {names}.")
-        known[key].check(value)
+        if len({constant.meaning for constant in known[key]}) > 1:
+            owned = " or ".join(name for name in known if name.endswith(f".{key}"))
+            raise InputError(f"{key} means different things in these models. Write {owned}.")
+        known[key][0].check(value)
     return {model.name: _candidate(model, experiment, settings) for model in settings.models}
 
 
 def _candidate(model: Model, experiment: Experiment, settings: FitSettings) -> Candidate:
-    constants = {constant.name: constant for constant in model.constants}
+    constants = {constant.name: constant for constant in (*model.constants, *MEASUREMENT)}
     values = {
         name: settings.priors.get(
             f"{model.name}.{name}", settings.priors.get(name, constant.default(experiment.scales))

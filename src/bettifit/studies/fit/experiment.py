@@ -9,7 +9,7 @@ from numpy.random import SeedSequence
 from numpy.typing import NDArray
 
 from bettifit.data.errors import InputError
-from bettifit.data.setup import PUBLISHED_CELLS, Scales, Setup
+from bettifit.data.setup import PUBLISHED_CELLS, PUBLISHED_SCALES, Scales, Setup
 from bettifit.data.tracks import Tracks
 from bettifit.models.movie import start_of
 from bettifit.studies.fit.settings import FitSettings, Start
@@ -17,11 +17,13 @@ from bettifit.studies.simulation import MOST_CELLS, MOST_DETECTIONS, SimulationS
 from bettifit.summaries import crocker, movie, steps, topaz
 from bettifit.summaries.crocker import CrockerRecipe
 from bettifit.summaries.looks import LooksRecipe
+from bettifit.summaries.motion import MotionRecipe
 from bettifit.summaries.observation import Observation, histories_of
 
 FEWEST_FRAMES = 5
 FEWEST_CELLS = 5
-COMPARED_FRAMES = 24  # neighbouring frames say nearly the same
+# Neighbouring frames say nearly the same, and the more cells a frame has, the fewer are needed.
+COMPARED_DETECTIONS = 7200
 COLLAPSE_FOLD = 4  # a run this much tighter than the data ever are could never be accepted
 
 _STARTS = {
@@ -42,8 +44,9 @@ class Experiment:
     first_frame: int = 0  # the file's number for frame 0 of `tracks`
     stride: int = 1  # the file's frame numbers to one of ours
     setup: Setup
-    observation: Observation | None
+    observation: Observation
     recipe: CrockerRecipe
+    motion: MotionRecipe
     scales: Scales | None  # None for the published constants
     choices: tuple[str, ...]  # what was decided, for the report
 
@@ -51,13 +54,19 @@ class Experiment:
     def recipes(self) -> dict[str, Callable[[Tracks], NDArray[Any]]]:
         """The summaries of the data and of every run."""
         frames = crocker.spread_over(self.recipe.frames, 6)
-        return {"crocker": self.recipe, "looks": LooksRecipe(frames=frames, field=self.setup.field)}
+        looks = LooksRecipe(frames=frames, field=self.setup.field)
+        return {"crocker": self.recipe, "motion": self.motion, "looks": looks}
 
 
-def design(tracks: Tracks, settings: FitSettings) -> Experiment:
+def design(tracks: Tracks, settings: FitSettings, scales: Scales | None = None) -> Experiment:
+    """`scales` replaces the movie's own as the base of default priors, for replicates."""
     _check_movie(tracks)
     start = settings.start or ("shared" if settings.preset else "data")
-    experiment = _published(tracks, start) if settings.preset else _from_data(tracks)
+    experiment = (
+        _published(tracks, start, settings.detected)
+        if settings.preset
+        else _from_data(tracks, settings.detected, scales)
+    )
     setup = replace(experiment.setup, walls=settings.walls or experiment.setup.walls)
     if start == "data":
         setup = replace(setup, start=movie.start_of(experiment.tracks))
@@ -92,8 +101,8 @@ def _check_movie(tracks: Tracks) -> None:
         )
 
 
-def _published(tracks: Tracks, start: Start) -> Experiment:
-    topaz.check_setup_suits(tracks)
+def _published(tracks: Tracks, start: Start, detected: float) -> Experiment:
+    topaz.check_setup_suits(tracks, detected)
     if start == "data" and (tracks.frame == 0).sum() != PUBLISHED_CELLS:
         _refuse(
             tracks,
@@ -104,8 +113,15 @@ def _published(tracks: Tracks, start: Start) -> Experiment:
     return Experiment(
         tracks=replace(tracks, interval=setup.interval),
         setup=setup,
-        observation=None,
+        observation=Observation(field=setup.field, detected=detected),
         recipe=topaz.RECIPE,
+        motion=MotionRecipe(
+            first=min(int(tracks.frame[0]) + 1, topaz.RECIPE.frames[0].item()),
+            last=topaz.RECIPE.frames[-1].item(),
+            frames=COMPARED_DETECTIONS // PUBLISHED_CELLS,
+            spacing=PUBLISHED_SCALES.length,
+            stride=PUBLISHED_SCALES.stride,
+        ),
         scales=None,
         choices=(
             "The published set-up is used: 300 cells in a 29.04 × 22.13 field, 120 frames 1/6 "
@@ -114,7 +130,7 @@ def _published(tracks: Tracks, start: Start) -> Experiment:
     )
 
 
-def _from_data(whole: Tracks) -> Experiment:
+def _from_data(whole: Tracks, detected: float, shared: Scales | None) -> Experiment:
     renumbered, stride = movie.renumbered(whole)
     if (renumbered.frame[-1] + 1) * np.bincount(renumbered.frame).max() > MOST_DETECTIONS:
         _refuse(
@@ -125,11 +141,12 @@ def _from_data(whole: Tracks) -> Experiment:
     window = movie.window(np.bincount(renumbered.frame))
     tracks = movie.cropped(renumbered, window)
     recipe = _recipe(tracks)
-    scales = movie.scales_of(tracks, recipe.lag)
+    own = movie.scales_of(tracks, recipe.lag)
+    scales = shared or own
     width, height = steps.extent(tracks).tolist()
     histories = histories_of(tracks)
     counts = histories[:, 0]
-    population = np.maximum.accumulate(counts)
+    population = np.maximum.accumulate(np.round(counts / detected).astype(np.int64))
     first, last = (int(whole.frame[0]) + stride * frame for frame in (window[0], window[-1]))
     length, time = tracks.length_unit or "units", tracks.time_unit or "unit of time"
     time = time if whole.interval else "frame"
@@ -143,12 +160,20 @@ def _from_data(whole: Tracks) -> Experiment:
             interval=tracks.interval or 1.0,
             population=population,
             walls="periodic",
-            start_speed=scales.speed,
-            spacing=scales.length,
+            start_speed=own.speed,
+            spacing=own.length,
             collapse=movie.tightest_spacing(tracks, recipe.frames, population) / COLLAPSE_FOLD,
         ),
         observation=Observation(field=(width, height), histories=histories),
         recipe=recipe,
+        motion=MotionRecipe(
+            # The start's velocities come from the first steps, so those are left out too.
+            first=min(movie.VELOCITY_FRAMES, len(window) // 4),
+            last=len(window) - 1,
+            frames=_compared_frames(tracks),
+            spacing=own.length,
+            stride=own.stride,
+        ),
         scales=scales,
         choices=(
             f"Frames {first} to {last} are used."
@@ -176,4 +201,8 @@ def _recipe(tracks: Tracks) -> CrockerRecipe:
         _refuse(tracks, "no cell moves, or all lie on one line. Check the x and y columns.")
     recipe = crocker.recipe_from(tracks)
     # The first heading reaches back to the start, which simulations copy.
-    return replace(recipe, frames=crocker.spread_over(recipe.frames[1:], COMPARED_FRAMES))
+    return replace(recipe, frames=crocker.spread_over(recipe.frames[1:], _compared_frames(tracks)))
+
+
+def _compared_frames(tracks: Tracks) -> int:
+    return int(np.clip(COMPARED_DETECTIONS // np.bincount(tracks.frame).mean(), 10, 30))

@@ -21,7 +21,7 @@ MOST_RUNS = 1_000_000
 class FitSettings(Settings):
     data: Path | None = None  # None for tracks passed in memory
     models: tuple[SkipValidation[Model], ...] = Field(
-        ("dorsogna", "alignment"),  # type: ignore[assignment]
+        ("dorsogna", "alignment", "random-walk", "vicsek"),
         validate_default=True,
     )
     runs: int = Field(1000, ge=1, le=MOST_RUNS)
@@ -29,7 +29,10 @@ class FitSettings(Settings):
     preset: Literal["topaz"] | None = None
     start: Start | None = None
     walls: Walls | None = None
-    priors: dict[str, SkipValidation[Prior | float]] = {}  # by `constant` or `model.constant`
+    priors: dict[str, SkipValidation[Prior | float]] = Field(
+        default_factory=dict
+    )  # by `constant` or `model.constant`
+    detected: float = Field(1.0, ge=0.1, le=1)
     interval: Positive | None = None
     length_unit: str | None = None
     time_unit: str | None = None
@@ -52,7 +55,7 @@ class FitSettings(Settings):
     def _read_priors(cls, given: Any) -> dict[str, Prior | float]:
         if not isinstance(given, Mapping):
             raise InputError("priors must be a table of constants, such as C = [0.1, 3].")
-        priors = {}
+        priors: dict[str, Prior | float] = {}
         for key, value in given.items():
             if isinstance(value, Mapping):  # one model's own
                 priors |= cls._read_priors({f"{key}.{name}": item for name, item in value.items()})

@@ -99,6 +99,16 @@ def broadcast(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def only_lane(_: Any, lane: Any) -> Any:
+    """1 in one lane, and 0 in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.insert_element(_VECTOR(None), ir.FloatType()(1), args[0])
+
+    return _lanes(types.intp), emit
+
+
+@intrinsic
 def where_below(_: Any, left: Any, right: Any, value: Any) -> Any:
     """`value` in the lanes where `left < right`, and 0 in the others."""
 

@@ -1,0 +1,48 @@
+"""The null model: each cell's velocity is an Ornstein–Uhlenbeck process, and none interact."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from numpy.random import Generator, SeedSequence
+
+from bettifit.data.arrays import Floats
+from bettifit.data.constants import SPEED, Constant
+from bettifit.data.priors import Prior
+from bettifit.data.setup import Setup
+from bettifit.data.tracks import Tracks
+from bettifit.models.movie import film
+
+
+@dataclass(frozen=True, kw_only=True)
+class RandomWalk:
+    name: str = "random-walk"
+    revision: int = 1
+
+    story = "wander and ignore each other"
+    constants = (
+        Constant(
+            name="persistence",
+            meaning="time for which a cell keeps its velocity",
+            unit="{time}",
+            scaled=lambda scales: Prior.around(scales.time, fold=10),
+        ),
+        SPEED,
+    )
+
+    def simulate(self, parameters: Mapping[str, float], setup: Setup, seed: SeedSequence) -> Tracks:
+        # Position and velocity a frame later are jointly normal (Gillespie 1996), so no small
+        # steps are needed.
+        persistence, spread = parameters["persistence"], parameters["speed"] / math.sqrt(2)
+        elapsed = setup.interval / persistence
+        kept, lean = math.exp(-elapsed), math.tanh(elapsed / 2)
+        velocity_kick = spread * math.sqrt(-math.expm1(-2 * elapsed))
+        position_kick = spread * persistence * math.sqrt(max(2 * elapsed - 4 * lean, 0))
+
+        def move(positions: Floats, velocities: Floats, rng: Generator) -> None:
+            kicks = rng.standard_normal((2, *positions.shape))
+            later = kept * velocities + velocity_kick * kicks[0]
+            positions += persistence * lean * (velocities + later) + position_kick * kicks[1]
+            velocities[:] = later
+
+        return film(setup, seed, move)

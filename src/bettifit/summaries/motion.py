@@ -1,0 +1,102 @@
+"""Plain statistics of motion, which topology cannot see."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bettifit.data.arrays import Floats, Ints
+from bettifit.data.tracks import Tracks
+from bettifit.summaries import traits
+from bettifit.summaries.interactions import interactions
+from bettifit.summaries.paths import Paths, correlation, dot, log_quantiles, mean, norm, unit
+from bettifit.summaries.traits import Feature, Trait
+
+EARLY_SHARE = 0.25
+
+Measured = Iterator[tuple[Trait, str, float]]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MotionRecipe:
+    """Lengths count in `spacing` and steps in `stride`, so no value depends on the units."""
+
+    first: int  # nothing before this frame is looked at
+    last: int
+    frames: int  # how many to sample: half early, half late
+    spacing: float
+    stride: float
+    revision: int = 1
+
+    def __call__(self, tracks: Tracks) -> Floats:
+        return np.array(list(self.features(tracks).values()))
+
+    def features(self, tracks: Tracks) -> dict[Feature, float]:
+        """Always the same features, with 0 for any that the tracks are too short to have."""
+        early, late = self._epochs()
+        paths = Paths.around(
+            tracks,
+            np.union1d(early, late),
+            range(self.first, self.last + 1),
+            self.spacing,
+            self.stride,
+        )
+        measured = list(_single_cells(paths))
+        for epoch, frames in [("early on", early), ("later on", late)]:
+            part = paths.only(frames)
+            for trait, detail, value in [*_whole_field(part), *interactions(part)]:
+                measured.append((trait, f"{detail}, {epoch}", value))
+        return {Feature(trait, detail): float(value) for trait, detail, value in measured}
+
+    def _epochs(self) -> tuple[Ints, Ints]:
+        # Forces show best early, before cells have settled into the pattern that they cause.
+        first, last = self.first + 1, self.last - 1
+        turn = first + EARLY_SHARE * (last - first)
+        early = np.linspace(first, turn, self.frames // 2).round()
+        late = np.linspace(turn, last, self.frames // 2 + 1)[1:].round()
+        return np.unique(early).astype(np.int64), np.unique(late).astype(np.int64)
+
+
+def _single_cells(paths: Paths) -> Measured:
+    for lag in (1, 3, 8):
+        over = "from frame to frame" if lag == 1 else f"over {lag} frames"
+        before, after = paths.move(-lag, 0), paths.move(0, lag)
+        slow, typical, fast = log_quantiles(norm(after), (0.1, 0.5, 0.9))
+        yield traits.SPEED, f"the typical cell, {over}", typical
+        yield traits.SPEED, f"the fastest tenth, {over}", fast
+        yield traits.UNEVENNESS, f"among the slow, {over}", np.log(typical - slow + 1e-4)
+        yield traits.UNEVENNESS, f"among the fast, {over}", np.log(fast - typical + 1e-4)
+        yield traits.PACE, over, correlation(norm(before), norm(after))
+        turn = norm(unit(after) - unit(before))
+        gentle, usual, sharp = log_quantiles(turn, (0.1, 0.5, 0.9))
+        yield traits.TURNING, f"the gentlest turns, {over}", gentle
+        yield traits.TURNING, f"the typical turn, {over}", usual
+        yield traits.TURNING, f"the sharpest turns, {over}", sharp
+        yield traits.TURNING, f"reversals, {over}", mean(np.heaviside(turn - np.sqrt(2), 0))
+        usual, sharp = log_quantiles(norm(paths.less_frame_mean(after - before)), (0.5, 0.95))
+        yield traits.ROUGHNESS, over, usual
+        yield traits.JOLTS, over, sharp - usual
+    step = paths.move(-1, 0)
+    for ahead in (0, 1, 2):
+        later = paths.move(ahead, ahead + 1)
+        yield traits.PERSISTENCE, f"steps {ahead + 1} apart", correlation(step, later)
+    # Kicks, errors of localisation and smooth turning each leave their own mark on these.
+    bend = paths.less_frame_mean(paths.bend(1))
+    for ahead in (1, 2):
+        later = paths.less_frame_mean(paths.bend(1, at=ahead))
+        yield traits.PERSISTENCE, f"turns {ahead} apart", correlation(bend, later)
+    shaking = np.concatenate([norm(paths.frame_mean(paths.bend(1, at))) for at in (-1, 0, 1)])
+    yield traits.JITTER, "from frame to frame", log_quantiles(shaking, (0.6,))[0]
+
+
+def _whole_field(paths: Paths) -> Measured:
+    velocity = paths.move(-1, 1)
+    x, y = heading = unit(velocity)
+    axis = np.stack([x * x - y * y, 2 * x * y])
+    outwards = paths.less_frame_mean(paths.positions)
+    yield traits.SPEED, "the typical cell", log_quantiles(norm(velocity), (0.5,))[0]
+    yield traits.FLOCKING, "the whole field", mean(norm(paths.frame_mean(heading)))
+    yield traits.STREAMING, "the whole field", mean(norm(paths.frame_mean(axis)))
+    yield traits.SIDEWAYS, "the whole field", mean(axis[0])
+    yield traits.SPREADING, "their motion", mean(dot(heading, unit(outwards)))
+    yield traits.SPREADING, "their positions", log_quantiles(norm(outwards), (0.5,))[0]

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+import bettifit as bf
+from bettifit.summaries import traits
+from bettifit.summaries.interactions import RINGS
+from bettifit.summaries.motion import MotionRecipe
+
+RECIPE = MotionRecipe(first=1, last=39, frames=24, spacing=0.7, stride=0.24)
+
+
+def measured(tracks, trait, recipe=RECIPE):
+    return {f.detail: value for f, value in recipe.features(tracks).items() if f.trait == trait}
+
+
+def swarm(**changes):
+    parameters = {"C": 1.5, "L": 0.8, "W": 0.04} | changes
+    return bf.simulate("alignment", parameters, frames=40, walls="reflect")
+
+
+def test_neighbour_counts_equal_a_histogram_of_all_distances():
+    tracks = swarm()
+    recipe = MotionRecipe(first=9, last=11, frames=2, spacing=0.7, stride=0.24)
+    cells = tracks.positions[tracks.frame == 10] / 0.7
+    distances = np.linalg.norm(cells[:, None] - cells, axis=2)[~np.eye(300, dtype=bool)]
+    ours = [v for k, v in measured(tracks, traits.CROWDING, recipe).items() if "early" in k]
+    assert np.exp(ours) * 300 - 1 == pytest.approx(np.histogram(distances, [0, *RINGS])[0], abs=2.1)
+
+
+def test_the_regression_recovers_the_force_and_the_alignment():
+    tracks, where = swarm(), "at 2 to 2.75 cell spacings, over 2 frames, early on"
+    r = 2.4 * 0.7
+    force = np.exp(-r) - 1.5 / 0.8 * np.exp(-r / 0.8)
+    assert measured(tracks, traits.ATTRACTION)[where] == pytest.approx(force / 36 / 0.24, rel=0.15)
+    where = "at 1 to 4 cell spacings, over 2 frames, early on"
+    assert measured(tracks, traits.ALIGNING)[where] == pytest.approx(0.04 / 6, rel=0.3)
+    assert abs(measured(swarm(W=0), traits.ALIGNING)[where]) < 0.004 / 6
+
+
+def test_cells_on_circles_have_the_known_speed_and_turn():
+    angles = 0.2 * np.arange(40)[:, None] + np.arange(20)
+    centres = np.random.default_rng(0).random((20, 2)) * 30
+    tracks = bf.Tracks.from_positions(centres + 3 * np.dstack([np.cos(angles), np.sin(angles)]))
+    speed = measured(tracks, traits.SPEED)["the typical cell, from frame to frame"]
+    turn = measured(tracks, traits.TURNING)["the typical turn, from frame to frame"]
+    assert np.exp([speed, turn]) == pytest.approx(np.array([6 / 0.24, 2]) * np.sin(0.1), rel=1e-3)
+
+
+def test_units_and_position_change_nothing():
+    tracks = swarm()
+    moved = bf.Tracks.from_positions(tracks.positions.reshape(40, 300, 2) * 40 + 5000)
+    recipe = MotionRecipe(first=1, last=39, frames=24, spacing=0.7 * 40, stride=0.24 * 40)
+    np.testing.assert_allclose(recipe(moved), RECIPE(tracks), atol=1e-3)
+
+
+def test_frames_before_the_first_are_not_looked_at():
+    movie = swarm().positions.reshape(40, 300, 2)
+    changed = movie.copy()
+    changed[0] += 0.1
+    assert np.array_equal(*(RECIPE(bf.Tracks.from_positions(m)) for m in (movie, changed)))
+
+
+@pytest.mark.parametrize("kept", ["frame < 3", "frame % 2 == 0", "track_id == 0", "frame == 0"])
+def test_sparse_tracks_give_every_feature_a_number(kept):
+    tracks = swarm()
+    sparse = RECIPE(bf.Tracks.from_dataframe(tracks.to_dataframe().query(kept)))
+    assert sparse.shape == RECIPE(tracks).shape
+    assert np.isfinite(sparse).all()
