@@ -41,6 +41,7 @@ class Cocycles(NamedTuple):
     first_of_loop: Links
     births: Edges
     deaths: Edges  # 0 while it lives.
+    heirs: Links  # Room for a list of loops.
     # Once FULL is set here, the rows have run out and nothing else is valid.
     tally: Links
 
@@ -57,6 +58,7 @@ def no_cocycles(vertices: int, loops: int, capacity: int) -> Cocycles:
         _zeros(capacity),
         _zeros(capacity),
         _zeros(vertices),
+        _zeros(loops + 1),
         _zeros(loops + 1),
         _zeros(loops + 1),
         _zeros(loops + 1),
@@ -79,8 +81,8 @@ def start_loop(store: Cocycles, edge: int) -> None:
     store.tally[ALIVE] += 1
     loop = signed(store.tally[BORN])
     store.births[loop] = edge
-    add_vertex(store.rows, _row_for(store, loop, a), b)
-    add_vertex(store.rows, _row_for(store, loop, b), a)
+    add_vertex(store.rows, _row_for(store, loop, a, _as_link(0)), b)
+    add_vertex(store.rows, _row_for(store, loop, b, _as_link(0)), a)
 
 
 @inlined
@@ -90,6 +92,7 @@ def extend_loops(store: Cocycles, adjacent: BitRows, edge: int) -> bool:
     a, b = ends_of(edge)
     rows = store.rows
     at_a, at_b = store.first_at_vertex[a], store.first_at_vertex[b]
+    last_a = last_b = _as_link(0)
     while at_a | at_b:
         loop, row_a, row_b, at_a, at_b = _next_loop(store, at_a, at_b)
         found = parities(adjacent, a, b, rows, row_a, row_b, 0)
@@ -99,11 +102,15 @@ def extend_loops(store: Cocycles, adjacent: BitRows, edge: int) -> bool:
             _hand_down(store, adjacent, a, b, row_a, row_b)
             _end_loop(store, loop, edge)
             died = True
+            if store.tally[FULL]:
+                break
             # The lists have changed. Meeting the younger loops again does no harm.
             at_a, at_b = store.first_at_vertex[a], store.first_at_vertex[b]
         elif found == ODD:
-            add_vertex(rows, row_a if row_a else _row_for(store, loop, a), b)
-            add_vertex(rows, row_b if row_b else _row_for(store, loop, b), a)
+            last_a = row_a if row_a else _row_for(store, loop, a, last_a)
+            last_b = row_b if row_b else _row_for(store, loop, b, last_b)
+            add_vertex(rows, last_a, b)
+            add_vertex(rows, last_b, a)
     return died
 
 
@@ -136,18 +143,26 @@ def _hand_down(store: Cocycles, adjacent: BitRows, a: int, b: int, row_a: int, r
             even = BLOCK * word + lowest_bit(lune & ~sides)
 
     dying = max(store.loop[row_a], store.loop[row_b])
+    heirs = 0
     at_a, at_b = store.first_at_vertex[a], store.first_at_vertex[b]
     while at_a | at_b:
         loop, row_a, row_b, at_a, at_b = _next_loop(store, at_a, at_b)
         at_odd = (rows[row_a, odd >> 6] ^ rows[row_b, odd >> 6]) >> (odd & 63)
         at_even = (rows[row_a, even >> 6] ^ rows[row_b, even >> 6]) >> (even & 63)
         if loop < dying and (at_odd ^ at_even) & 1:
-            source = store.first_of_loop[dying]
-            while source:
-                target = _row_for(store, loop, signed(store.vertex[source]))
-                for word in range(rows.shape[1]):
-                    rows[target, word] ^= rows[source, word]
-                source = store.next_of_loop[source]
+            store.heirs[heirs] = loop
+            heirs += 1
+
+    source = store.first_of_loop[dying]
+    while source and heirs:
+        target = _as_link(0)
+        for heir in range(heirs):
+            target = _row_for(
+                store, signed(store.heirs[heir]), signed(store.vertex[source]), target
+            )
+            for word in range(rows.shape[1]):
+                rows[target, word] ^= rows[source, word]
+        source = store.next_of_loop[source]
 
 
 @inner
@@ -158,17 +173,17 @@ def _end_loop(store: Cocycles, loop: int, edge: int) -> None:
     while store.first_of_loop[loop]:
         row = store.first_of_loop[loop]
         vertex = signed(store.vertex[row])
-        before, _ = _find_row(store, loop, vertex)
+        before, _ = _find_row(store, loop, vertex, _as_link(0))
         _link(store, vertex, before, store.next_at_vertex[row])
         store.first_of_loop[loop] = store.next_of_loop[row]
         store.next_of_loop[row], tally[_FREE_ROW] = tally[_FREE_ROW], row
 
 
 @inlined
-def _row_for(store: Cocycles, loop: int, vertex: int) -> int:
-    """The row of a loop at a vertex, made if there is none."""
+def _row_for(store: Cocycles, loop: int, vertex: int, younger: int) -> int:
+    """The row of a loop at a vertex, made if there is none. The search starts after `younger`."""
     tally = store.tally
-    before, after = _find_row(store, loop, vertex)
+    before, after = _find_row(store, loop, vertex, younger)
     if store.loop[after] == loop:
         return after
     row = _as_link(tally[_FREE_ROW])
@@ -190,9 +205,9 @@ def _row_for(store: Cocycles, loop: int, vertex: int) -> int:
 
 
 @inner
-def _find_row(store: Cocycles, loop: int, vertex: int) -> tuple[int, int]:
+def _find_row(store: Cocycles, loop: int, vertex: int, before: int) -> tuple[int, int]:
     """The last row at a vertex whose loop is younger than this one, and the row after it."""
-    before, row = _as_link(0), store.first_at_vertex[vertex]
+    row = store.next_at_vertex[before] if before else store.first_at_vertex[vertex]
     while store.loop[row] > loop:
         before, row = row, store.next_at_vertex[row]
     return before, row

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bettifit.data.arrays import Floats
+from bettifit.data.arrays import Floats, Ints
 from bettifit.data.errors import InputError
 from bettifit.topology.bits import INFINITY, Keys, empty_square, mirror_lower_half
 from bettifit.topology.compiling import kernel
@@ -52,13 +52,23 @@ def rips(
         keys = _keys_of_distances(distances)
     else:
         raise InputError("Pass either points or distances=, and not both.")
-    merges, births, deaths = persistence(keys, never)
+    components, loops = _bars(len(keys), *persistence(keys, never), never)
+    return [components.view(np.float64), loops.view(np.float64)]
 
-    components = np.zeros((len(keys), 2), np.int64)
-    components[: len(merges), 1] = merges
-    components[len(merges) :, 1] = INFINITY
-    loops = np.column_stack([births, np.where(deaths == never, INFINITY, deaths)])
-    return [bars[bars[:, 0] < bars[:, 1]].view(np.float64) for bars in (components, loops)]
+
+@kernel
+def _bars(points: int, merges: Ints, births: Ints, deaths: Ints, never: int) -> tuple[Ints, Ints]:
+    """The bars of positive length, as the bits of floats."""
+    bars = np.empty((points + len(births), 2), np.int64)
+    count = 0
+    for i in range(points):
+        bars[count, 0], bars[count, 1] = 0, merges[i] if i < len(merges) else INFINITY
+        count += bars[count, 1] > 0
+    components = count
+    for i in range(len(births)):
+        bars[count, 0], bars[count, 1] = births[i], deaths[i] if deaths[i] < never else INFINITY
+        count += deaths[i] > births[i]
+    return bars[:components], bars[components:count]
 
 
 def _first_key_beyond(threshold: float | None) -> int:
@@ -104,7 +114,7 @@ def _keys_of_distances(values: ArrayLike) -> Keys:
         )
     count = len(given)
     require_few_enough(count)
-    # One layout, so that the kernel is compiled once.
+    # Numba compiles once for each layout, and counts read-only as one.
     distances = np.ascontiguousarray(as_floats(given, "distances")).view()
     distances.flags.writeable = False
     keys = empty_square(count, np.int64)

@@ -106,7 +106,7 @@ def _insert_edges(
             died = extend_loops(store, adjacent, edge)
         add_vertex(adjacent, a, b)
         add_vertex(adjacent, b, a)
-        if died and not store.tally[ALIVE]:
+        if died and (store.tally[FULL] or not store.tally[ALIVE]):
             return i + 1, passed
     return len(edges), passed
 
