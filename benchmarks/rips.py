@@ -9,15 +9,14 @@ subsets of a frame, or frames laid side by side. Everything runs on one core.
 
 import argparse
 import math
-import platform
 import time
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import redzed_tda
+from machine import processor
 from ripser import ripser
 from scipy.spatial.distance import cdist, pdist
 
@@ -118,13 +117,6 @@ def compare(label: str, methods: dict[str, Method], inputs: list[Floats]) -> str
 def crocker_of(movie: Floats) -> object:
     cells, starts = movie.reshape(-1, 3), CELLS * np.arange(len(movie) + 1)
     return betti_curves(cells[:, :2], starts=starts, scales=SCALES, turns=cells[:, 2])
-
-
-def processor() -> str:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    names = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
-    return next(names, platform.processor() or platform.machine())
 
 
 def main() -> None:

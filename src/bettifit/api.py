@@ -19,16 +19,17 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from bettifit.models import Model
+    from bettifit.studies.fit.replicates import JointResult
     from bettifit.studies.fit.result import FitResult
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = PathLike | Tracks | pd.DataFrame
 
 DEMO_MODEL = "alignment"
-DEMO_PARAMETERS = {"C": 1.8, "L": 0.4, "W": 0.08}
+DEMO_PARAMETERS = {"C": 1.8, "L": 0.9, "W": 0.05}
 
 
-def _tracks(data: Data, **options: Any) -> Tracks:
+def _tracks(data: object, **options: Any) -> Tracks:
     if isinstance(data, pd.DataFrame):
         return Tracks.from_dataframe(data, **options)
     if isinstance(data, str | os.PathLike):
@@ -86,58 +87,58 @@ def simulate(
 
 
 def fit(
-    data: Data,
-    *,
-    models: "str | Sequence[str | Model] | None" = None,
-    runs: int | None = None,
-    seed: int | None = None,
-    preset: str | None = None,
-    start: str | None = None,
-    walls: str | None = None,
-    priors: Mapping[str, Any] | None = None,
-    interval: float | None = None,
-    length_unit: str | None = None,
-    time_unit: str | None = None,
-    output: PathLike | None = None,
-    bank: PathLike | None = None,
-    workers: int | None = None,
-    progress: bool = True,
-) -> "FitResult":
-    """Find which model explains the tracks, and with which parameters.
+    data: Data | Sequence[Data], *, progress: bool = True, **settings: Any
+) -> "FitResult | JointResult":
+    """Find which model explains the tracks, with which parameters, and how sure that is.
 
-    `data` is a file, a data frame, `Tracks`, or a `study.toml`, whose settings the arguments
-    override. With `output`, the report, result, posterior and bank are written to that folder,
-    and a repeated call resumes. docs/fit.md describes each setting and its default.
+    `data` is a file, a data frame or `Tracks`; a list of those, for replicates; or a
+    `study.toml`, whose settings the arguments override. docs/fit.md describes every setting.
+    The usual ones:
+
+    models
+        Names or objects. By default dorsogna, alignment, random-walk and vicsek.
+    runs, seed, workers
+        Simulations of each model (1,000), the seed of all draws (0), and processes (all cores).
+    priors
+        By constant: a number, `(low, high)`, text such as "loguniform(1, 9)", or a frozen
+        SciPy distribution.
+    output
+        A folder for the report, result, posterior and bank. A repeated call resumes there.
     """
-    options = {name: value for name, value in locals().items() if name not in ("data", "progress")}
-
     from bettifit.progress import progress_bar
-    from bettifit.studies.fit.course import run_fit
+    from bettifit.studies.fit import job
     from bettifit.studies.fit.settings import FitSettings
 
-    path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
-    if path and path.suffix.lower() == ".toml":
-        settings = FitSettings.from_toml(path, options)
+    movies = list(data) if isinstance(data, list | tuple) else [data]
+    files = [Path(movie).expanduser() for movie in movies if isinstance(movie, str | os.PathLike)]
+    if not movies:
+        raise InputError("No data are given. Name a table of tracks, or a study.toml.")
+    if any(file.suffix.lower() == ".toml" for file in files):
+        if len(movies) > 1:
+            raise InputError("A study.toml names its own data. Give it alone.")
+        study = FitSettings.from_toml(files[0], settings)
+        movies = list(study.data)
     else:
-        settings = FitSettings.checked(options | {"data": path})
-    units = settings.model_dump(include={"interval", "length_unit", "time_unit"})
-    tracks = _tracks(settings.data or data, **units)
+        study = FitSettings.checked(settings | {"data": files})
+    units = study.model_dump(include={"interval", "length_unit", "time_unit"})
+    tracks = [_tracks(movie, **units) for movie in movies]
     with progress_bar(shown=progress) as report, tempfile.TemporaryDirectory() as scratch:
-        result = run_fit(tracks, settings, settings.output or Path(scratch), report)
-    if settings.output:
-        from bettifit.report.fit import write_fit_report
+        result = job.fit_movies(tracks, study, study.output or Path(scratch), report)
+    if study.output:
+        from bettifit.report.fit import write_reports
 
-        result.save(settings.output)
-        write_fit_report(result, settings.output / "report.html")
+        job.save(result, study.output)
+        write_reports(result, study.output)
     return result
 
 
 def demo(
     output: PathLike | None = None, *, workers: int | None = None, progress: bool = True
-) -> "FitResult":
+) -> "FitResult | JointResult":
     """Simulate aligning cells in the published set-up, then fit them as if they were data."""
     from bettifit.progress import progress_bar
 
     with progress_bar(shown=progress):
-        tracks = simulate(DEMO_MODEL, DEMO_PARAMETERS)
-    return fit(tracks, preset="topaz", runs=300, output=output, workers=workers, progress=progress)
+        tracks = simulate(DEMO_MODEL, DEMO_PARAMETERS, seed=1)
+    settings = {"preset": "topaz", "start": "random", "runs": 120, "predictive_runs": 8}
+    return fit(tracks, output=output, workers=workers, progress=progress, **settings)

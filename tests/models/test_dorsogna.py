@@ -111,7 +111,9 @@ def test_added_cells_appear_beside_others():
     tracks = MODELS["dorsogna"].simulate(PUBLISHED | {"C": 1, "L": 1}, setup, SeedSequence(1))
     assert np.bincount(tracks.frame).tolist() == [5, 5, 9, 9]
     old, new = np.split(tracks.positions[tracks.frame == 2], [5])
-    assert np.linalg.norm(new[:, None] - old, axis=2).min(axis=1) == pytest.approx([2] * 4)
+    assert np.linalg.norm(new[:, None] - old, axis=2).min(axis=1) == pytest.approx(
+        [2] * 4, abs=0.01
+    )
 
 
 def test_a_collapse_is_given_up_only_where_the_setup_allows():

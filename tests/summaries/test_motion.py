@@ -32,7 +32,7 @@ def test_the_regression_recovers_the_force_and_the_alignment():
     r = 2.4 * 0.7
     force = np.exp(-r) - 1.5 / 0.8 * np.exp(-r / 0.8)
     assert measured(tracks, traits.ATTRACTION)[where] == pytest.approx(force / 36 / 0.24, rel=0.15)
-    where = "at 1 to 4 cell spacings, over 2 frames, early on"
+    where = "at 1 to 2.75 cell spacings, over 2 frames, early on"
     assert measured(tracks, traits.ALIGNING)[where] == pytest.approx(0.04 / 6, rel=0.3)
     assert abs(measured(swarm(W=0), traits.ALIGNING)[where]) < 0.004 / 6
 

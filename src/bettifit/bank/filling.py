@@ -5,12 +5,12 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from pathlib import Path
 
 import joblib
 import numpy as np
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 from numpy.random import SeedSequence
 from threadpoolctl import threadpool_limits
 
@@ -64,7 +64,7 @@ def fill(
             for count in _pool(workers if wanted - done > len(stages) else 1)(jobs):
                 done += count
                 progress(done, wanted)
-        except BrokenProcessPool:
+        except TerminatedWorkerError:
             continue  # a lost worker is not the run's own result
         return
     if batches := _missing_batches(bank, stages, workers):
@@ -121,7 +121,7 @@ def _run(simulator: Simulator, order: _Order) -> Run:
 
 def _pool(workers: int) -> Callable[..., Iterator[int]]:
     with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_start_worker):
-        return joblib.Parallel(  # type: ignore[no-any-return]
+        return joblib.Parallel(
             workers, return_as="generator_unordered", batch_size=1, max_nbytes=None
         )
 

@@ -45,7 +45,7 @@ def fingerprint(value: object) -> JsonValue:
             return format(value, ".9g")
         case np.ndarray():
             # Single precision, since the last bits of a logarithm vary between processors.
-            digest = hashlib.sha256(np.ascontiguousarray(value, "<f4")).hexdigest()[:16]
+            digest = hashlib.sha256(value.astype("<f4").tobytes()).hexdigest()[:16]
             return f"{'x'.join(map(str, value.shape))} values, digest {digest}"
         case float():
             return float(format(value, ".9g"))

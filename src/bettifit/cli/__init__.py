@@ -1,5 +1,6 @@
 """The `bettifit` command: arguments in, one call to the API, messages out."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -11,6 +12,8 @@ from bettifit.data.errors import InputError
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake exits 2, with one message and no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal can show "µm"
     try:
         app(arguments, print_error=False, exit_on_error=False)
     except (InputError, CycloptsError) as error:

@@ -46,17 +46,17 @@ def demo(
 
 @app.command(sort_key=1)
 def fit(
-    data: Path,
-    /,
-    *,
+    *data: Path,
     output: Annotated[Path | None, _OUTPUT] = None,
     models: str | None = None,
     runs: int | None = None,
     seed: int | None = None,
+    method: Literal["learned", "abc", "aabc", "smc"] | None = None,
     prior: list[str] | None = None,
     preset: Literal["topaz"] | None = None,
     start: Literal["data", "random", "shared"] | None = None,
     walls: Walls | None = None,
+    detected: float | None = None,
     interval: float | None = None,
     length_unit: str | None = None,
     time_unit: str | None = None,
@@ -69,15 +69,18 @@ def fit(
     Parameters
     ----------
     data
-        A table of tracks, or a study.toml, whose settings these options override.
+        A table of tracks; several, for replicates; or a study.toml, which these options override.
     output
         Folder for the report, the result and the bank. The same command resumes there.
     models
-        Candidates, with commas between. By default dorsogna,alignment.
+        Candidates, with commas between. By default dorsogna,alignment,random-walk,vicsek.
     runs
         Simulations of each model. By default 1000.
     seed
         Seed of all random draws. By default 0.
+    method
+        By default learned. smc sharpens its posteriors with more runs; abc and aabc are the
+        published methods.
     prior
         Fix a constant or give it a prior, as in C=1.5 or "L=loguniform(0.1,3)". Repeat for more.
     preset
@@ -87,6 +90,8 @@ def fit(
         random start (the preset's default).
     walls
         What the edges of the field do. By default periodic; under the preset, wrap.
+    detected
+        The share of the cells that the table holds. By default 1.
     interval
         Time from one frame to the next, where the table has no times.
     length_unit
@@ -100,7 +105,7 @@ def fit(
     quiet
         Show no progress.
     """
-    if output is None and data.suffix.lower() != ".toml":
+    if output is None and not any(file.suffix.lower() == ".toml" for file in data):
         raise InputError("No output folder is named. Add one, as in: -o out")
     result = bf.fit(
         data,
@@ -108,10 +113,12 @@ def fit(
         models=models,
         runs=runs,
         seed=seed,
+        method=method,
         priors=_assignments(prior or []),
         preset=preset,
         start=start,
         walls=walls,
+        detected=detected,
         interval=interval,
         length_unit=length_unit,
         time_unit=time_unit,

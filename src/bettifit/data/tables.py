@@ -78,7 +78,7 @@ class Table:
         if self.decimal == ",":
             # A point then marks thousands. Swapping the two makes such a cell fail below.
             swapped = text.str.translate(str.maketrans(",.", ".,"))
-            text = swapped.where([isinstance(cell, str) for cell in self.rows[column]], text)
+            text = swapped.where(self.rows[column].map(lambda cell: isinstance(cell, str)), text)
         values = pd.to_numeric(text, errors="coerce")
         self.refuse(
             column,

@@ -1,11 +1,10 @@
 """A SIMD vector of float32 for Numba kernels.
 
 Numba's own vectoriser finishes each row of a pair loop one pair at a time, and gives up
-silently when the loop changes. With `Lanes` the loop says what is vectorised, and LLVM maps
+silently when the loop changes. With lanes the loop says what is vectorised, and LLVM maps
 that onto whatever the processor has (SSE, AVX2, AVX-512, NEON).
 
-Arithmetic mixes lanes with plain numbers. Numba's cache does not notice edits to this file:
-delete the `.nbi` files beside it.
+Arithmetic mixes lanes with plain numbers.
 """
 
 import math
@@ -15,14 +14,17 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from bettifit.kernels.emitting import call, instruction, splat, vector_at
 
 WIDTH = 16
-Lanes = Any
 
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+_TABLE = types.float32[:, ::1]
+# 2^x on [-1/2, 1/2], highest power first, interpolated at the Chebyshev points.
+_EXP2_POLYNOMIAL = (0.00966636852, 0.0559219758, 0.24022349, 0.693121045, 1)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -41,9 +43,7 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 def _as_vector(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
     if numba_type == _lanes:
         return value
-    single = context.cast(builder, value, numba_type, types.float32)
-    first = builder.insert_element(_VECTOR(None), single, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, _INTEGERS(None))
+    return splat(builder, context.cast(builder, value, numba_type, types.float32), _VECTOR)
 
 
 def _elementwise(target: Any, emit: Callable[..., Any], arity: int) -> None:
@@ -65,12 +65,7 @@ def _elementwise(target: Any, emit: Callable[..., Any], arity: int) -> None:
 
 
 def _llvm(name: str) -> Callable[..., Any]:
-    def emit(builder: Any, vector: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR])
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f32")
-        return builder.call(function, [vector])
-
-    return emit
+    return lambda builder, vector: call(builder, f"llvm.{name}.v{WIDTH}f32", _VECTOR, vector)
 
 
 def _arithmetic(name: str) -> Callable[..., Any]:
@@ -90,15 +85,17 @@ _elementwise(round, _llvm("rint"), 1)
 _elementwise(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b), 2)
 
 
-@intrinsic
+@instruction
 def broadcast(_: Any, value: Any) -> Any:
     """Lanes that all hold one number."""
-    return _lanes(value), lambda context, builder, _, args: _as_vector(
-        context, builder, *args, value
-    )
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _as_vector(context, builder, args[0], value)
+
+    return _lanes(value), emit
 
 
-@intrinsic
+@instruction
 def only_lane(_: Any, lane: Any) -> Any:
     """1 in one lane, and 0 in the others."""
 
@@ -108,7 +105,7 @@ def only_lane(_: Any, lane: Any) -> Any:
     return _lanes(types.intp), emit
 
 
-@intrinsic
+@instruction
 def where_below(_: Any, left: Any, right: Any, value: Any) -> Any:
     """`value` in the lanes where `left < right`, and 0 in the others."""
 
@@ -118,7 +115,7 @@ def where_below(_: Any, left: Any, right: Any, value: Any) -> Any:
     return _lanes(_lanes, _lanes, _lanes), emit
 
 
-@intrinsic
+@instruction
 def half_to_the(_: Any, power: Any) -> Any:
     """2 ** -power, for 0 <= power < 120, to a relative error under 4e-6."""
 
@@ -137,42 +134,33 @@ def half_to_the(_: Any, power: Any) -> Any:
     return _lanes(_lanes), emit
 
 
-# 2^x on [-1/2, 1/2], highest power first, interpolated at the Chebyshev points.
-_EXP2_POLYNOMIAL = (0.00966636852, 0.0559219758, 0.24022349, 0.693121045, 1)
+def _address(context: Any, builder: Any, args: Any) -> Any:
+    return vector_at(context, builder, _TABLE, args[0], args[1], args[2], _VECTOR)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    first = cgutils.get_item_pointer(context, builder, signature.args[0], array, list(args[1:3]))
-    return builder.bitcast(first, _VECTOR.as_pointer())
-
-
-_TABLE = types.float32[:, ::1]
-
-
-@intrinsic
+@instruction
 def load(_: Any, table: Any, row: Any, column: Any) -> Any:
     """`table[row, column : column + WIDTH]`, unchecked."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=4)
+        return builder.load(_address(context, builder, args), align=4)
 
     return _lanes(_TABLE, types.intp, types.intp), emit
 
 
-@intrinsic
+@instruction
 def accumulate(_: Any, table: Any, row: Any, column: Any, value: Any) -> Any:
     """`table[row, column : column + WIDTH] += value`, unchecked."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args)
+        address = _address(context, builder, args)
         summed = _arithmetic("fadd")(builder, builder.load(address, align=4), args[3])
         builder.store(summed, address, align=4)
 
     return types.void(_TABLE, types.intp, types.intp, _lanes), emit
 
 
-@intrinsic
+@instruction
 def total(_: Any, value: Any) -> Any:
     """The sum of the lanes, added in one fixed order on every processor."""
 

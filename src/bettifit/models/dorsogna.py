@@ -98,7 +98,9 @@ class Dorsogna:
             order = positions[:, 0].argsort(kind="stable")
             step = advance(positions, velocities, order, law, duration, step, tolerance)
             if math.isnan(step):
-                raise SimulationError(f"too stiff: a frame needs over {MOST_STEPS:,} steps")
+                raise SimulationError(
+                    f"it was too stiff, needing over {MOST_STEPS:,} steps a frame"
+                )
             positions *= length
             # A clump takes a hundred times the steps of a sheet. While steps are long, it is
             # cheaper to go on than to look.

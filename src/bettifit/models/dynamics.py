@@ -1,6 +1,5 @@
 """The force kernel and the integrator of the D'Orsogna family, in the model's own units.
 
-They share a file because Numba's cache does not see changes to a function in another one.
 A state is a float32 table with rows X, Y, U, V and a column for each cell, then padding.
 """
 
@@ -8,9 +7,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from bettifit.data.arrays import Floats, Ints, Singles
+from bettifit.kernels.compiling import inner, kernel
 from bettifit.kernels.lanes import (
     WIDTH,
     accumulate,
@@ -48,7 +47,7 @@ class Law(NamedTuple):
     reach: float  # pairs farther apart than this may be skipped
 
 
-@njit(cache=True, error_model="numpy")
+@inner
 def _add_pairs(state: Singles, cells: int, law: Law, work: Singles) -> None:
     """Sum the pull and the aligning flow on each cell, visiting each pair once."""
     repulsion, repulsion_rate = broadcast(law.C / law.L), broadcast(_LOG2_E / law.L)
@@ -96,7 +95,7 @@ def _add_pairs(state: Singles, cells: int, law: Law, work: Singles) -> None:
         work[_FLOW_Y, i] += total(flow_y)
 
 
-@njit(cache=True, error_model="numpy")
+@inner
 def _slope(state: Singles, cells: int, law: Law, work: Singles, slope: Singles) -> None:
     """Write the time derivative of `state` into `slope`."""
     for i in range(cells):
@@ -135,7 +134,7 @@ _TABLEAU = np.array(
 )
 
 
-@njit(cache=True)
+@inner
 def _combine(base: Singles, slopes: Singles, stage: int, step: float, out: Singles) -> None:
     """`base` plus `step` times the weighted slopes of one row of the tableau."""
     for row in range(4):
@@ -147,7 +146,7 @@ def _combine(base: Singles, slopes: Singles, stage: int, step: float, out: Singl
                 out[row, i] += weight * slopes[k, row, i]
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def advance(
     positions: Floats,
     velocities: Floats,

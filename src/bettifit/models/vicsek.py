@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.random import Generator, SeedSequence
 
 from bettifit.data.arrays import Floats
@@ -14,6 +13,7 @@ from bettifit.data.errors import SimulationError
 from bettifit.data.priors import Prior
 from bettifit.data.setup import Setup
 from bettifit.data.tracks import Tracks
+from bettifit.kernels.compiling import kernel
 from bettifit.kernels.lanes import WIDTH, broadcast, load, total, where_below
 from bettifit.models.movie import MOST_STEPS, film
 
@@ -56,7 +56,7 @@ class Vicsek:
         speed, coupling, noise, radius = (parameters[c.name] for c in self.constants)
         steps = math.ceil(setup.interval * max(coupling, noise, speed / radius) / STEP_SHARE)
         if steps > MOST_STEPS:
-            raise SimulationError(f"too stiff: a frame needs over {MOST_STEPS:,} steps")
+            raise SimulationError(f"it was too stiff, needing over {MOST_STEPS:,} steps a frame")
         step = setup.interval / steps
         # Without wrapping, no pair is ever nearer through a wall.
         box = np.array(setup.field) * (1 if setup.walls == "periodic" else 1e6) / radius
@@ -72,7 +72,7 @@ class Vicsek:
         return film(setup, seed, move)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def _advance(
     positions: Floats, angles: Floats, kicks: Floats, box: Floats, stride: float, pull: float
 ) -> None:

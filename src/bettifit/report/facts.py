@@ -1,7 +1,13 @@
-"""What was read from a file, in words. `inspect` and the report both show it."""
+"""Wording that the terminal and the report share."""
 
 from collections.abc import Mapping
 from typing import Any
+
+FIT_IN_WORDS = {
+    True: "passes its test of fit",
+    False: "fails its test of fit",
+    None: "too few runs to test its fit",
+}
 
 
 def facts_of(reading: Mapping[str, Any]) -> list[tuple[str, str]]:

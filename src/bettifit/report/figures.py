@@ -1,4 +1,6 @@
-"""The figures of a fit."""
+"""Figures of a fit's crockers and posteriors."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
@@ -8,13 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from bettifit.report.page import GREY, INK, embedded
-from bettifit.studies.fit.result import Estimate
+from bettifit.studies.fit.estimates import Estimate
 
 _COUNTED = ("clusters (Betti-0)", "loops (Betti-1)")
 
 
 def plain_log_ticks(axis: Axis, low: float, high: float) -> None:
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 50 else (1,)))
+    axis.set_major_locator(LogLocator(subs=(1, 3) if high / low < 50 else (1,)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())
 
@@ -48,7 +50,7 @@ def posterior(estimate: Estimate, name: str, colour: str) -> Figure:
     """The share of the draws in each bin, over the share of the prior."""
     figure = Figure(figsize=(2.4, 1.65))
     figure.set_layout_engine("none")  # these are many, and a fixed layout is three times as fast
-    axes: Axes = figure.add_axes((0.22, 0.27, 0.73, 0.68))
+    axes: Axes = figure.add_axes((0.22, 0.27, 0.71, 0.68))
     prior = estimate.prior
     low, high = np.where(np.isfinite(prior.support), prior.support, prior.quantile([1e-3, 0.999]))
     low, high = min(low, estimate.draws.min()), max(high, estimate.draws.max())
@@ -62,6 +64,23 @@ def posterior(estimate: Estimate, name: str, colour: str) -> Figure:
     if logarithmic:
         axes.set_xscale("log")
         plain_log_ticks(axes.xaxis, low, high)
+    else:
+        axes.locator_params(axis="x", nbins=3)
     label = f"{name} ({estimate.unit})" if estimate.unit else name
     axes.set(xlim=(low, high), xlabel=label, ylabel="probability")
+    return figure
+
+
+@embedded
+def across_movies(estimates: Sequence[Estimate | None], name: str, colour: str) -> Figure:
+    """Each movie's median and interval of one parameter."""
+    figure = Figure(figsize=(2.4, 0.9 + 0.2 * len(estimates)))
+    axes = figure.subplots()
+    for number, estimate in enumerate(estimates, start=1):
+        if estimate:
+            axes.plot([estimate.low, estimate.high], [number, number], color=colour)
+            axes.plot(estimate.median, number, "o", color=colour)
+            axes.set_xlabel(f"{name} ({estimate.unit})" if estimate.unit else name)
+    axes.set(yticks=range(1, len(estimates) + 1), ylim=(len(estimates) + 0.5, 0.5), ylabel="movie")
+    axes.locator_params(axis="x", nbins=3)
     return figure

@@ -3,17 +3,35 @@
 import itertools
 import math
 from pathlib import Path
+from typing import Any
 
-from bettifit.report import animation, figures
-from bettifit.report.facts import facts_of
+from bettifit.report import animation, check_figures, figures
+from bettifit.report.facts import FIT_IN_WORDS, facts_of
 from bettifit.report.page import COLOURS, INK, write_page
+from bettifit.studies.fit.replicates import JointResult
 from bettifit.studies.fit.result import FitResult
 
 
-def write_fit_report(result: FitResult, path: Path) -> None:
-    setup, data = result.experiment.setup, result.data.tracks
-    length, time = data.length_unit or "length", data.time_unit or "time"
+def write_reports(result: FitResult | JointResult, folder: Path) -> None:
+    """`report.html`, and for replicates one more in each movie's folder."""
     colours = dict(zip(result.models, itertools.cycle(COLOURS), strict=False))
+    values = {
+        "result": result,
+        "colours": colours,
+        "figures": figures,
+        "fit_in_words": FIT_IN_WORDS,
+    }
+    if isinstance(result, JointResult):
+        for label, movie in result.movies.items():
+            write_reports(movie, folder / label)
+        write_page("replicates.html", folder / "report.html", **values)
+    else:
+        write_page("fit.html", folder / "report.html", **values, **_one_movie(result, colours))
+
+
+def _one_movie(result: FitResult, colours: dict[str, str]) -> dict[str, Any]:
+    setup, data = result.experiment.setup, result.data.tracks
+    length, time = result.experiment.units
     movies = [("Your cells", INK, result.data)] + [
         (name, colours[name], fit.best.movie) for name, fit in result.models.items() if fit.best
     ]
@@ -21,23 +39,20 @@ def write_fit_report(result: FitResult, path: Path) -> None:
         int(data.frame[0]), len(setup.population) - 1, int(setup.population[-1])
     )
     bar = 10 ** math.floor(math.log10(setup.field[0] / 2.5))
-    write_page(
-        "fit.html",
-        path,
-        result=result,
-        length=length,
-        time=time,
-        colours=colours,
-        movies=movies,
-        player={
-            "frames": (result.experiment.first_frame + result.experiment.stride * frames).tolist(),
-            "field": [side / max(setup.field) * animation.GRID for side in setup.field],
-            "bar": {"share": bar / setup.field[0], "label": f"{bar:g} {data.length_unit or ''}"},
-            "movies": [
-                {"colour": colour, **animation.packed(movie.tracks, frames, setup.field)}
-                for _, colour, movie in movies
-            ],
-        },
-        figures=figures,
-        facts=facts_of(result.reading),
-    )
+    player = {
+        "frames": result.experiment.file_frames(frames).tolist(),
+        "field": [side / max(setup.field) * animation.GRID for side in setup.field],
+        "bar": {"share": bar / setup.field[0], "label": f"{bar:g} {data.length_unit or ''}"},
+        "movies": [
+            {"colour": colour, **animation.packed(movie.tracks, frames, setup.field)}
+            for _, colour, movie in movies
+        ],
+    }
+    return {
+        "length": length,
+        "time": time,
+        "movies": movies,
+        "player": player,
+        "checks": check_figures,
+        "facts": facts_of(result.reading),
+    }

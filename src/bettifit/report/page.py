@@ -48,9 +48,13 @@ def embedded(draw: Callable[P, Figure]) -> Callable[P, str]:
 
 
 def _number(value: float) -> str:
-    if math.isnan(value):
+    if not math.isfinite(value):
         return "–"
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+
+
+def _percent(share: float) -> str:
+    return "–" if math.isnan(share) else f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
 
 
 def write_page(template: str, path: Path, **values: Any) -> None:
@@ -61,7 +65,7 @@ def write_page(template: str, path: Path, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["number"] = _number
+    environment.filters |= {"number": _number, "percent": _percent}
     write_text(
         path, environment.get_template(template).render(version=version("bettifit"), **values)
     )

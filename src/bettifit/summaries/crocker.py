@@ -26,7 +26,7 @@ class CrockerRecipe:
     lag: int  # frames over which a heading is measured; 0 for position alone
     published: bool = False  # take headings and count bar ends as the TOPAZ code does
 
-    def __call__(self, tracks: Tracks) -> NDArray[np.int32]:
+    def __call__(self, tracks: Tracks) -> NDArray[np.int16]:
         """Betti numbers, (frames, scales, 2). Cells without a heading are left out."""
         rows, turns = steps.rows_of(tracks, self.frames), None
         if self.lag:
@@ -38,7 +38,7 @@ class CrockerRecipe:
             # birth < scale <= death is birth <= scale < death at the float just below.
             scales=np.nextafter(self.scales, 0) if self.published else self.scales,
             turns=turns,
-        )
+        ).astype(np.int16)
 
     def cells(self, tracks: Tracks) -> int:
         """How many detections have a heading, over all the frames."""

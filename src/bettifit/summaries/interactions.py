@@ -9,9 +9,9 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from numba import njit
 
 from bettifit.data.arrays import Floats, Ints, Singles
+from bettifit.kernels.compiling import kernel
 from bettifit.kernels.lanes import WIDTH, accumulate, load, only_lane
 from bettifit.summaries import steps, traits
 from bettifit.summaries.paths import Paths, dot, log_quantiles, norm, unit
@@ -38,7 +38,7 @@ _COUNT, _TOWARDS_X, _TOWARDS_Y, _CARRIED, _SUMS = 0, 1, 2, 3, 11
 _BAND_OF = np.searchsorted(_BAND_STARTS, np.arange(len(RINGS)), side="right") - 1
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def _sum_rings(
     positions: Singles, starts: Ints, carried: Singles, rings: Singles, bands: Singles
 ) -> None:
@@ -114,7 +114,7 @@ def interactions(paths: Paths) -> Iterator[tuple[Trait, str, float]]:
     ]
     # A clump's cells shake faster than frames can show, and would drown out all the others.
     weight = headed / (1 + count[:3].sum(axis=0))
-    design = np.concatenate([cause for _, _, cause in causes], axis=1)
+    design: Floats = np.concatenate([cause for _, _, cause in causes], axis=1, dtype=np.float64)
     for lag in (1, 3):
         effects, missed = _regress(paths.less_frame_mean(paths.bend(lag)), design, weight)
         labels = ((trait, name) for trait, names, _ in causes for name in names)

@@ -18,7 +18,8 @@ def renumbered(tracks: Tracks) -> tuple[Tracks, int]:
     """Frames counted from 0, and by 1 if only every so many was kept; and that stride."""
     stride = max(int(np.gcd.reduce(np.diff(tracks.frame))), 1)
     frame = (tracks.frame - tracks.frame[0]) // stride
-    return replace(tracks, frame=frame, interval=(tracks.interval or 1.0) * stride), stride
+    interval, unit = (tracks.interval, tracks.time_unit) if tracks.interval else (1.0, "frame")
+    return replace(tracks, frame=frame, interval=interval * stride, time_unit=unit), stride
 
 
 def window(counts: Ints) -> range:

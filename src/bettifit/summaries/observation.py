@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numba import njit
 from numpy.random import SeedSequence
 
 from bettifit.data.arrays import Floats, Ints
 from bettifit.data.constants import Constant
 from bettifit.data.priors import Prior
 from bettifit.data.tracks import Tracks
+from bettifit.kernels.compiling import kernel
 from bettifit.summaries import steps
 from bettifit.summaries.crocker import LONGEST_LAG
 
@@ -83,7 +83,7 @@ class Observation:
         return replace(tracks, frame=frame, track=track[rows], positions=positions, track_ids=None)
 
 
-@njit(cache=True)
+@kernel
 def _retrack(
     cell: Ints, positions: Floats, starts: Ints, histories: Ints, field: Floats, chance: Floats
 ) -> Ints:

@@ -69,7 +69,7 @@ class Paths:
 
 
 def dot(a: Floats, b: Floats) -> Floats:
-    return (a * b).sum(axis=0)  # type: ignore[no-any-return]
+    return (a * b).sum(axis=0)
 
 
 def norm(vectors: Floats) -> Floats:

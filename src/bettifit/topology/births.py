@@ -8,8 +8,8 @@ neighbourhood graph. A shortlist that holds them all is found here without sorti
 import numpy as np
 
 from bettifit.data.arrays import Ints
+from bettifit.kernels.compiling import inner, kernel, unsigned
 from bettifit.topology.bits import BitRows, Keys, add_vertex, blocks_for
-from bettifit.topology.compiling import inner, kernel, unsigned
 from bettifit.topology.edges import Edges, ends_of, key_of, list_edges, sort_edges
 from bettifit.topology.vectors import BLOCK, choose, copy_keys, keys_below, lowest_bit, strike_out
 

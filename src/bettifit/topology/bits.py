@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from bettifit.topology.compiling import inlined, inner, unsigned
+from bettifit.kernels.compiling import inlined, inner, unsigned
 from bettifit.topology.vectors import BLOCK, STRIP, TILE, mirror_tile
 
 # Whole numbers that order the edges: the bits of float64 distances, or small unsigned levels.

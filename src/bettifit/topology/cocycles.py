@@ -16,8 +16,8 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from bettifit.kernels.compiling import inlined, inner, signed, step
 from bettifit.topology.bits import BitRows, add_vertex, words_for
-from bettifit.topology.compiling import inlined, inner, signed, step
 from bettifit.topology.edges import Edges, ends_of
 from bettifit.topology.vectors import BLOCK, EVEN, ODD, STRIP, choose, lowest_bit, parities
 

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from bettifit.data.arrays import Floats, Ints
 from bettifit.data.errors import InputError
+from bettifit.kernels.compiling import kernel
 from bettifit.topology.bits import empty_square, padded
-from bettifit.topology.compiling import kernel
 from bettifit.topology.inputs import as_floats, as_points, require_few_enough
 from bettifit.topology.levels import fill_levels, level_table
 from bettifit.topology.metric import as_columns

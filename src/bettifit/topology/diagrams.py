@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from bettifit.data.arrays import Floats, Ints
 from bettifit.data.errors import InputError
+from bettifit.kernels.compiling import kernel
 from bettifit.topology.bits import INFINITY, Keys, empty_square, mirror_lower_half
-from bettifit.topology.compiling import kernel
 from bettifit.topology.inputs import as_array, as_floats, as_points, require_few_enough
 from bettifit.topology.metric import as_columns, distance, sum_further_axes
 from bettifit.topology.persistence import persistence

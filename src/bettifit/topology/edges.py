@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bettifit.data.arrays import Ints
+from bettifit.kernels.compiling import inner, signed, step, unsigned
 from bettifit.topology.bits import BitRows, Keys, blocks_for
-from bettifit.topology.compiling import inner, signed, step, unsigned
 from bettifit.topology.vectors import BLOCK, bit_count, bit_length, lowest_bit
 
 Edges = NDArray[np.uint32]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bettifit.data.arrays import Floats
+from bettifit.kernels.compiling import inner, kernel, unsigned
 from bettifit.topology.bits import INFINITY, Keys, blocks_for, mirror_lower_half, vertices_before
-from bettifit.topology.compiling import inner, kernel, unsigned
 from bettifit.topology.metric import distance, sum_further_axes
 from bettifit.topology.vectors import BLOCK, bits_of, choose, keys_below, lowest_bit
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from bettifit.data.arrays import Floats
-from bettifit.topology.compiling import inlined, inner
+from bettifit.kernels.compiling import inlined, inner
 
 _X, _Y, _TURN, _FURTHER_AXES = range(4)
 

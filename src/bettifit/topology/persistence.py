@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bettifit.data.arrays import Ints
+from bettifit.kernels.compiling import inner, kernel, signed, step
 from bettifit.topology.births import first_birth, merges_and_candidates
 from bettifit.topology.bits import BitRows, Keys, add_vertex, blocks_for, vertices_before, words_for
 from bettifit.topology.cocycles import (
@@ -20,7 +21,6 @@ from bettifit.topology.cocycles import (
     no_cocycles,
     start_loop,
 )
-from bettifit.topology.compiling import inner, kernel, signed, step
 from bettifit.topology.edges import Edges, ends_of, key_of, list_edges, sort_edges
 from bettifit.topology.vectors import STRIP, keys_below, parities
 

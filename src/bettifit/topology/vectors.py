@@ -5,13 +5,13 @@ allows. A *block* is 64 neighbouring keys of a row, so that comparing one gives 
 All arrays have two dimensions and contiguous rows.
 """
 
-from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from bettifit.kernels.emitting import call, instruction, splat, vector_at
 
 BLOCK = 64
 TILE = 8  # The side of the square that `mirror_tile` moves.
@@ -21,11 +21,7 @@ ODD, EVEN = 1, 2
 _WORD = types.int64
 
 
-def _instruction(definition: Callable[..., Any]) -> Callable[..., int]:
-    return cast(Callable[..., int], intrinsic(definition))
-
-
-@_instruction
+@instruction
 def lowest_bit(_typing: Any, word: Any) -> Any:
     """The position of the lowest set bit."""
 
@@ -35,7 +31,7 @@ def lowest_bit(_typing: Any, word: Any) -> Any:
     return _WORD(_WORD), emit
 
 
-@_instruction
+@instruction
 def bit_length(_typing: Any, word: Any) -> Any:
     """As `int.bit_length`, for a word that is not negative."""
 
@@ -45,7 +41,7 @@ def bit_length(_typing: Any, word: Any) -> Any:
     return _WORD(_WORD), emit
 
 
-@_instruction
+@instruction
 def bit_count(_typing: Any, word: Any) -> Any:
     """The number of set bits."""
 
@@ -55,7 +51,7 @@ def bit_count(_typing: Any, word: Any) -> Any:
     return _WORD(_WORD), emit
 
 
-@_instruction
+@instruction
 def bits_of(_typing: Any, number: Any) -> Any:
     """The bits of a float. Floats that are not negative order as their bits do."""
 
@@ -65,7 +61,7 @@ def bits_of(_typing: Any, number: Any) -> Any:
     return _WORD(types.float64), emit
 
 
-@_instruction
+@instruction
 def choose(_typing: Any, condition: Any, yes: Any, no: Any) -> Any:
     """`yes if condition else no`, without a branch, for a condition too erratic to predict."""
 
@@ -77,7 +73,7 @@ def choose(_typing: Any, condition: Any, yes: Any, no: Any) -> Any:
     return yes(types.boolean, yes, yes), emit
 
 
-@_instruction
+@instruction
 def keys_below(_typing: Any, matrix: Any, row: Any, block: Any, bound: Any) -> Any:
     """A word that marks the keys less than `bound` in one block of a row."""
 
@@ -89,7 +85,7 @@ def keys_below(_typing: Any, matrix: Any, row: Any, block: Any, bound: Any) -> A
     return _WORD(matrix, _WORD, _WORD, _WORD), emit
 
 
-@_instruction
+@instruction
 def copy_keys(_typing: Any, pending: Any, matrix: Any, row: Any, block: Any, mark: Any) -> Any:
     """In one block, set `pending[0, j]` to `matrix[row, j]` if `j < row`, and else to `mark`.
 
@@ -111,7 +107,7 @@ def copy_keys(_typing: Any, pending: Any, matrix: Any, row: Any, block: Any, mar
     return _WORD(pending, matrix, _WORD, _WORD, _WORD), emit
 
 
-@_instruction
+@instruction
 def strike_out(_typing: Any, pending: Any, matrix: Any, row: Any, block: Any, mark: Any) -> Any:
     """In one block, raise `pending[0, j]` to `mark` wherever `matrix[row, j] <= pending[0, j]`.
 
@@ -132,7 +128,7 @@ def strike_out(_typing: Any, pending: Any, matrix: Any, row: Any, block: Any, ma
     return _WORD(pending, matrix, _WORD, _WORD, _WORD), emit
 
 
-@_instruction
+@instruction
 def parities(
     _typing: Any, adjacent: Any, a: Any, b: Any, rows: Any, row_a: Any, row_b: Any, strip: Any
 ) -> Any:
@@ -155,7 +151,7 @@ def parities(
     return _WORD(adjacent, _WORD, _WORD, rows, _WORD, _WORD, _WORD), emit
 
 
-@_instruction
+@instruction
 def mirror_tile(_typing: Any, matrix: Any, down: Any, across: Any) -> Any:
     """Copy one tile across the diagonal, and say if that changed anything. Places count tiles."""
 
@@ -187,7 +183,7 @@ class _Array:
 
     def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
         self.context, self.builder, self.kind = context, builder, kind
-        self.array = context.make_array(kind)(context, builder, value)
+        self.array = value
 
     def load(self, row: Any, index: Any, lanes: int) -> Any:
         return self.builder.load(self._pointer(row, index, lanes), align=1)
@@ -196,20 +192,13 @@ class _Array:
         self.builder.store(vector, self._pointer(row, index, vector.type.count), align=1)
 
     def _pointer(self, row: Any, index: Any, lanes: int) -> Any:
-        place = (self.context, self.builder, self.kind, self.array)
         first = self.builder.mul(index, index.type(lanes))
-        if self.context.enable_boundscheck:
-            last = self.builder.add(first, first.type(lanes - 1))
-            cgutils.get_item_pointer(*place, [row, last], boundscheck=True)
         vector = ir.VectorType(ir.IntType(self.kind.dtype.bitwidth), lanes)
-        pointer = cgutils.get_item_pointer(*place, [row, first])
-        return self.builder.bitcast(pointer, vector.as_pointer())
+        return vector_at(self.context, self.builder, self.kind, self.array, row, first, vector)
 
 
 def _broadcast(builder: Any, value: Any, vector: Any) -> Any:
-    lane = ir.IntType(32)
-    single = builder.insert_element(vector(None), builder.trunc(value, vector.element), lane(0))
-    return builder.shuffle_vector(single, single, ir.VectorType(lane, vector.count)(None))
+    return splat(builder, builder.trunc(value, vector.element), vector)
 
 
 def _any(builder: Any, vector: Any) -> Any:
@@ -248,7 +237,5 @@ def _as_floats(builder: Any, keys: Any) -> Any:
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
-    shape = ir.FunctionType(result, [arg.type for arg in args])
-    function = cgutils.get_or_insert_function(builder.module, shape, name)
     # Keys may be infinite, but are never NaN or -0.
-    return builder.call(function, args, fastmath=("nnan", "nsz") if name.endswith("f64") else ())
+    return call(builder, name, result, *args, fastmath=("nnan", "nsz") * name.endswith("f64"))

@@ -5,10 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.random import SeedSequence
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from bettifit.bank import Plan, fingerprint
+from bettifit.data.arrays import Floats
 from bettifit.data.constants import Constant
 from bettifit.data.errors import InputError
 from bettifit.data.priors import Prior
@@ -49,6 +51,19 @@ class Candidate:
     constants: Mapping[str, Constant]
     priors: Mapping[str, Prior]
     sampler: Sampler
+
+    def shares(self, parameters: Mapping[str, ArrayLike], runs: int) -> Floats:
+        """(runs, parameters): each value as the share of its prior that lies below it."""
+        columns = [prior.share_below(parameters[name]) for name, prior in self.priors.items()]
+        return np.reshape(columns, (len(columns), runs)).T
+
+    def values(self, shares: Floats) -> dict[str, Floats]:
+        """The inverse of `shares`."""
+        inside = np.clip(shares, 1e-9, 1 - 1e-9)  # a prior may be unbounded
+        return {
+            name: prior.quantile(inside[:, k])
+            for k, (name, prior) in enumerate(self.priors.items())
+        }
 
 
 def candidates_for(experiment: Experiment, settings: FitSettings) -> dict[str, Candidate]:

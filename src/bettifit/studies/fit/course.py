@@ -1,144 +1,142 @@
-"""The course of a fit: design the experiment, fill the bank, and read the answer from it."""
+"""The course of one movie's fit: fill the bank, infer, test, and simulate from the answer."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
 
+import joblib
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from bettifit.bank import Bank, Progress, Stage, fill, fingerprint, given_stage, prior_stage
-from bettifit.data.arrays import Floats
 from bettifit.data.errors import InputError
 from bettifit.data.tracks import Tracks
 from bettifit.inference.criteria import Criteria, information_criteria
-from bettifit.inference.distances import crocker_distance
-from bettifit.inference.rejection import accept, choose_model, tolerance_for
+from bettifit.inference.two_sample import Outcome, two_sample_tests
 from bettifit.studies.crockers import labelled
-from bettifit.studies.fit.candidates import Candidate, candidates_for, plan_for
-from bettifit.studies.fit.experiment import Experiment, design
-from bettifit.studies.fit.result import BestRun, Estimate, FitResult, ModelFit, Movie
-from bettifit.studies.fit.settings import FitSettings
-from bettifit.studies.folder import Claim
-from bettifit.summaries.looks import unlikeness
+from bettifit.studies.fit import learning, published
+from bettifit.studies.fit.estimates import BestRun, Estimate, ModelFit, Movie
+from bettifit.studies.fit.findings import Findings
+from bettifit.studies.fit.goodness import goodness_of
+from bettifit.studies.fit.identifiability import identifiability_map
+from bettifit.studies.fit.result import FitResult
+from bettifit.studies.fit.study import Runs, Study
 
-OUTPUTS = ("report.html", "result.json", "posterior.nc")
-
-
-@dataclass(frozen=True, eq=False)
-class _Comparison:
-    """A model's prior runs against the data. Failed runs are NaN."""
-
-    stage: Stage
-    distance: Floats
-    unlikeness: Floats
-    failures: Counter[str]
+METHODS = {
+    "learned": learning.learned,
+    "smc": learning.smc,
+    "abc": published.abc,
+    "aabc": published.aabc,
+}
 
 
-def run_fit(tracks: Tracks, settings: FitSettings, folder: Path, progress: Progress) -> FitResult:
-    """Fit, keeping the bank in `folder` unless the settings name another."""
-    experiment = design(tracks, settings)
-    candidates = candidates_for(experiment, settings)
-    bank = Bank(settings.bank or folder / "bank", plan_for(experiment, candidates, settings.seed))
-    claim = Claim(
-        data=fingerprint([tracks.frame, np.sort(tracks.positions, axis=0)]), plan=bank.plan
-    )
-    claim.check(folder, OUTPUTS)
-    bank.check()
-    claim.stake(folder)
+def run_fit(study: Study) -> FitResult:
+    # Threads go to the folds. Within BLAS they would make sums depend on the number of cores.
+    with threadpool_limits(1), joblib.parallel_config(n_jobs=study.settings.workers or -1):
+        return _fit(study)
 
-    stages = [
-        prior_stage(name, candidate.priors, root_seed=settings.seed, runs=settings.runs)
-        for name, candidate in candidates.items()
-    ]
-    samplers = {name: candidate.sampler for name, candidate in candidates.items()}
-    observed = {name: recipe(experiment.tracks) for name, recipe in experiment.recipes.items()}
-    fill(bank, stages, samplers, workers=settings.workers, progress=progress)
 
-    compared = {stage.model: _compare(bank, stage, observed) for stage in stages}
-    if all(np.isnan(comparison.distance).all() for comparison in compared.values()):
-        reason = next(iter(compared.values())).failures.most_common(1)[0][0]
-        raise InputError(f"Every run failed, most often so: {reason}. Check the priors.")
-    choice = choose_model({name: comparison.distance for name, comparison in compared.items()})
+def _fit(study: Study) -> FitResult:
+    runs = study.prior_runs()
+    if not any(runs.values()):
+        reason, _ = sum((own.failures for own in runs.values()), Counter[str]()).most_common(1)[0]
+        raise InputError(f"Every run failed, most often because {reason}. Check the priors.")
+    learners = learning.learn_models(study, runs)
+    findings = METHODS[study.settings.method](study, runs, learners)
+    predictive, at_median = _predictive_runs(study, findings)
     models = {}
-    for name, comparison in compared.items():
-        candidate, stage = candidates[name], comparison.stage
-        kept = accept(comparison.distance, tolerance_for(comparison.distance)).runs
-        estimates, criteria, best = {}, Criteria(math.nan, math.nan), None
-        if kept.size:
-            draws = {key: values[kept] for key, values in stage.parameters.items()}
-            estimates = _estimates(candidate, draws, experiment.tracks)
-            criteria = _criteria(bank, name, candidate, estimates, observed["crocker"])
-            # A crocker is nearly blind to speed, so the nearest run may not be the likest.
-            run = int(kept[comparison.unlikeness[kept].argmin()])
-            simulated = candidate.sampler.tracks(stage.parameters_of(run), stage.seed(run))
-            best = BestRun(
-                index=run, parameters=stage.parameters_of(run), movie=_movie(simulated, experiment)
-            )
+    for name, candidate in study.candidates.items():
+        criteria = Criteria(math.nan, math.nan)
+        if at_median.get(name):
+            crocker = next(study.crockers(at_median[name]))
+            observed = study.observed["crocker"]
+            criteria = information_criteria(crocker, observed, parameters=len(candidate.priors))
         models[name] = ModelFit(
             story=candidate.sampler.model.story,
-            probability=choice.probability[name],
-            runs=len(stage),
-            accepted=choice.accepted[name],
-            failures=comparison.failures,
+            probability=findings.probability[name],
+            goodness=goodness_of(study, runs[name], learners.get(name)),
+            runs=len(runs[name].stage),
+            failures=runs[name].failures,
             fixed=candidate.sampler.fixed,
-            parameters=estimates,
+            parameters=_estimates(study, name, findings),
             bic=criteria.bic,
             aic=criteria.aic,
-            best=best,
+            best=_best_run(study, runs[name], predictive[name]) if runs[name] else None,
+            convergence=findings.convergence.get(name),
         )
+    leader = max(models, key=lambda name: models[name].probability)
     return FitResult(
         models=models,
-        data=_movie(experiment.tracks, experiment),
-        reading=tracks.describe(),
-        experiment=experiment,
-        settings=settings,
+        findings=findings,
+        separation=_separation(study, predictive),
+        identifiability=identifiability_map(study, runs[leader]),
+        data=_movie(study, study.experiment.tracks),
+        reading=study.tracks.describe(),
+        experiment=study.experiment,
+        settings=study.settings,
     )
 
 
-def _compare(bank: Bank, stage: Stage, observed: Mapping[str, Floats]) -> _Comparison:
-    distance, unlike = np.full((2, len(stage)), np.nan)
-    failures = Counter[str]()
-    for run in bank.runs(stage):
-        if run.failure:
-            failures[run.failure] += 1
-        else:
-            distance[run.index] = crocker_distance(run.summaries["crocker"], observed["crocker"])
-            unlike[run.index] = unlikeness(run.summaries["looks"], observed["looks"])
-    return _Comparison(stage, distance, unlike, failures)
+def _predictive_runs(study: Study, findings: Findings) -> tuple[dict[str, Runs], dict[str, Runs]]:
+    """Each model's runs at posterior draws, and its one run at the posterior median."""
+    stages = []
+    for name, draws in findings.draws.items():
+        chosen = study.rng("predictive", name).choice(draws, study.settings.predictive_runs)
+        for shares in (chosen, np.median(draws, axis=0, keepdims=True)):
+            stages.append(study.stage_at(name, "predictive", shares))
+    runs = study.simulate(stages)
+    drawn, at_median = ({own.stage.model: own for own in runs[k::2]} for k in range(2))
+    return drawn, at_median
 
 
-def _estimates(
-    candidate: Candidate, draws: Mapping[str, Floats], data: Tracks
-) -> dict[str, Estimate]:
-    units = {"length": data.length_unit or "length", "time": data.time_unit or "time"}
+def _estimates(study: Study, name: str, findings: Findings) -> dict[str, Estimate]:
+    if name not in findings.draws:
+        return {}
+    candidate, (length, time) = study.candidates[name], study.experiment.units
+    draws = candidate.values(findings.draws[name])
+    coverage = findings.coverage.get(name, np.full(len(draws), np.nan))
     return {
-        name: Estimate(
-            meaning=candidate.constants[name].meaning,
-            unit=candidate.constants[name].unit.format(**units),
+        key: Estimate(
+            meaning=candidate.constants[key].meaning,
+            unit=candidate.constants[key].unit.format(length=length, time=time),
             prior=prior,
-            draws=draws[name],
+            draws=draws[key],
+            coverage=float(covered),
         )
-        for name, prior in candidate.priors.items()
+        for (key, prior), covered in zip(candidate.priors.items(), coverage, strict=True)
     }
 
 
-def _criteria(
-    bank: Bank, name: str, candidate: Candidate, estimates: Mapping[str, Estimate], observed: Floats
-) -> Criteria:
-    medians = {key: [estimate.median] for key, estimate in estimates.items()}
-    stage = given_stage(name, "predictive", medians, root_seed=bank.plan.seed, log_density=[np.nan])
-    fill(bank, [stage], {name: candidate.sampler})
-    (run,) = bank.runs(stage)
-    if run.failure:
-        return Criteria(math.nan, math.nan)
-    return information_criteria(run.summaries["crocker"], observed, parameters=len(estimates))
+def _best_run(study: Study, prior: Runs, predictive: Runs) -> BestRun:
+    """Of the predictive runs and those with the nearest crockers, the one that looks most alike."""
+    rows = [(prior, row) for row in published.nearest(prior, prior.distance)]
+    rows += [(predictive, row) for row in np.arange(len(predictive))]
+    runs, row = min(rows, key=lambda pair: pair[0].unlikeness[pair[1]])
+    stage, index = runs.stage, int(runs.index[row])
+    parameters = stage.parameters_of(index)
+    tracks = study.candidates[stage.model].sampler.tracks(parameters, stage.seed(index))
+    return BestRun(
+        stage=stage.name, index=index, parameters=parameters, movie=_movie(study, tracks)
+    )
 
 
-def _movie(tracks: Tracks, experiment: Experiment) -> Movie:
-    recipe = experiment.recipe
-    frames = experiment.first_frame + experiment.stride * recipe.frames
+def _separation(
+    study: Study, predictive: Mapping[str, Runs]
+) -> dict[tuple[str, str], dict[str, Outcome]]:
+    """For each pair of models, whether their posterior predictive crockers differ."""
+    crockers = {
+        name: np.reshape(list(study.crockers(runs)), (len(runs), -1))
+        for name, runs in predictive.items()
+        if len(runs) > 1
+    }
+    return {
+        (a, b): two_sample_tests(crockers[a], crockers[b], study.rng("separation", a, b))
+        for a, b in itertools.combinations(crockers, 2)
+    }
+
+
+def _movie(study: Study, tracks: Tracks) -> Movie:
+    experiment, recipe = study.experiment, study.experiment.recipe
     speed, spacing = experiment.recipes["looks"](tracks)[:2].tolist()
-    crocker = labelled(recipe(tracks), recipe, frames)
+    crocker = labelled(recipe(tracks), recipe, experiment.file_frames(recipe.frames))
     return Movie(tracks=tracks, crocker=crocker, speed=speed, spacing=spacing)

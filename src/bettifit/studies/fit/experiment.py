@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import SeedSequence
 from numpy.typing import NDArray
 
+from bettifit.data.arrays import Ints
 from bettifit.data.errors import InputError
 from bettifit.data.setup import PUBLISHED_CELLS, PUBLISHED_SCALES, Scales, Setup
 from bettifit.data.tracks import Tracks
@@ -49,6 +50,14 @@ class Experiment:
     motion: MotionRecipe
     scales: Scales | None  # None for the published constants
     choices: tuple[str, ...]  # what was decided, for the report
+
+    @property
+    def units(self) -> tuple[str, str]:
+        """Of length and of time, as a label would name them."""
+        return self.tracks.length_unit or "unit", self.tracks.time_unit or "time unit"
+
+    def file_frames(self, frames: Ints) -> Ints:
+        return self.first_frame + self.stride * frames
 
     @property
     def recipes(self) -> dict[str, Callable[[Tracks], NDArray[Any]]]:
@@ -148,11 +157,10 @@ def _from_data(whole: Tracks, detected: float, shared: Scales | None) -> Experim
     counts = histories[:, 0]
     population = np.maximum.accumulate(np.round(counts / detected).astype(np.int64))
     first, last = (int(whole.frame[0]) + stride * frame for frame in (window[0], window[-1]))
-    length, time = tracks.length_unit or "units", tracks.time_unit or "unit of time"
-    time = time if whole.interval else "frame"
+    length, time = tracks.length_unit or "units", tracks.time_unit or "time unit"
     dropped = int(renumbered.frame[-1]) + 1 - len(window)
     return Experiment(
-        tracks=replace(tracks, time_unit=whole.time_unit if whole.interval else "frame"),
+        tracks=tracks,
         first_frame=first,
         stride=stride,
         setup=Setup(

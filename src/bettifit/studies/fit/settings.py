@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import tomli_w
 from pydantic import Field, SkipValidation, field_validator
@@ -15,17 +15,19 @@ from bettifit.studies.settings import Settings, read_toml
 from bettifit.studies.simulation import Positive
 
 Start = Literal["data", "random", "shared"]
+GridSide = Annotated[int, Field(ge=2, le=50)]
 MOST_RUNS = 1_000_000
 
 
 class FitSettings(Settings):
-    data: Path | None = None  # None for tracks passed in memory
+    data: tuple[Path, ...] = ()  # empty for tracks passed in memory
     models: tuple[SkipValidation[Model], ...] = Field(
         ("dorsogna", "alignment", "random-walk", "vicsek"),
         validate_default=True,
     )
     runs: int = Field(1000, ge=1, le=MOST_RUNS)
     seed: int = Field(0, ge=0)
+    method: Literal["learned", "abc", "aabc", "smc"] = "learned"
     preset: Literal["topaz"] | None = None
     start: Start | None = None
     walls: Walls | None = None
@@ -33,6 +35,12 @@ class FitSettings(Settings):
         default_factory=dict
     )  # by `constant` or `model.constant`
     detected: float = Field(1.0, ge=0.1, le=1)
+    rounds: int = Field(2, ge=1, le=20)
+    fresh_runs: int = Field(500, ge=20, le=MOST_RUNS)
+    predictive_runs: int = Field(20, ge=0, le=1000)
+    map: Literal["bank", "grid", "off"] = "bank"
+    map_grid: tuple[GridSide, GridSide, GridSide] = (30, 30, 11)
+    embedding: Literal["tsne", "pca"] = "tsne"
     interval: Positive | None = None
     length_unit: str | None = None
     time_unit: str | None = None
@@ -66,7 +74,13 @@ class FitSettings(Settings):
                 raise InputError(f"The prior of {key}: {error}") from None
         return priors
 
-    @field_validator("data", "output", "bank")
+    @field_validator("data", mode="before")
+    @classmethod
+    def _list_files(cls, given: Any) -> Any:
+        files = given if isinstance(given, list | tuple) else [given]
+        return [Path(file).expanduser() if isinstance(file, str | Path) else file for file in files]
+
+    @field_validator("output", "bank")
     @classmethod
     def _expand(cls, path: Path) -> Path:
         return path.expanduser()
@@ -75,27 +89,30 @@ class FitSettings(Settings):
     def from_toml(cls, path: Path, overrides: Mapping[str, Any]) -> "FitSettings":
         """A study file's settings, with its paths taken from its own folder; overrides win."""
         values = {"output": f"{path.stem}-out"} | read_toml(path)
-        for name in ("data", "output", "bank"):
-            if isinstance(values.get(name), str):
-                values[name] = path.parent / Path(values[name]).expanduser()
         stored, given = cls.checked(values, path), cls.checked(overrides)
-        if stored.data is None:
+        if not stored.data:
             raise InputError(f'{path}: no data are named. Add a line such as data = "tracks.csv".')
-        changes = {name: getattr(given, name) for name in given.model_fields_set}
-        return stored.model_copy(update=changes | {"priors": stored.priors | given.priors})
+        changes = {
+            "data": tuple(path.parent / file for file in stored.data),
+            "output": stored.output and path.parent / stored.output,
+            "bank": stored.bank and path.parent / stored.bank,
+            **{name: getattr(given, name) for name in given.model_fields_set},
+            "priors": stored.priors | given.priors,
+        }
+        return stored.model_copy(update=changes)
 
     def repeatable(self) -> dict[str, Any]:
         """The settings that decide the result, as a study file would hold them."""
-        values = {name: value for name, value in self if value not in (None, {})}
-        values |= {"models": [model.name for model in self.models]}
-        if self.data:
-            values["data"] = self.data.as_posix()
-        if self.priors:
-            values["priors"] = {
+        values = dict(self) | {
+            "data": [file.as_posix() for file in self.data],
+            "models": [model.name for model in self.models],
+            "priors": {
                 key: str(value) if isinstance(value, Prior) else value
                 for key, value in self.priors.items()
-            }
-        return {name: values[name] for name in values if name not in ("output", "bank", "workers")}
+            },
+        }
+        local = ("output", "bank", "workers")
+        return {k: v for k, v in values.items() if k not in local and v not in (None, [], {})}
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.repeatable())

@@ -1,7 +1,9 @@
-"""How this package's kernels are compiled and cached."""
+"""How kernels are compiled and cached."""
 
+import inspect
 import zlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -15,9 +17,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 signed = cast(Callable[[int], int], np.int64)
 unsigned = cast(Callable[[int], int], np.uint64)
 
-_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
-_CHECKSUM = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
-
 _KERNEL = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _STEP = {**_KERNEL, "no_cpython_wrapper": True}
 _INNER = {**_STEP, "_nrt": False}
@@ -25,10 +24,25 @@ _INNER = {**_STEP, "_nrt": False}
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and cache it on disk."""
-    # Numba renews a cached function only when its own file changes, and these call across files.
-    # It names the cache after the function, so this ties the cache to the whole package.
-    function.__qualname__ += f"_{_CHECKSUM:08x}"
-    return cast(Function, njit(cache=True, nogil=True, **_KERNEL)(function))
+    return _cached(function)
+
+
+def reordering_kernel(function: Function) -> Function:
+    """A kernel that may add floats in any order, which lets its sums be vectorised."""
+    return _cached(function, fastmath={"reassoc"})
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    # Numba renews a cached function only when its own file changes, and ours call across files.
+    # It names the cache after the function, so this ties the cache to its package and to this one.
+    checksum = _checksum(Path(inspect.getfile(function)).parent) ^ _checksum(Path(__file__).parent)
+    function.__qualname__ += f"_{checksum:08x}"
+    return cast(Function, njit(cache=True, nogil=True, **_KERNEL, **options)(function))
+
+
+@cache
+def _checksum(package: Path) -> int:
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(package.glob("*.py"))))
 
 
 def step(function: Function) -> Function:

@@ -1,0 +1,36 @@
+"""Cross-fitting: each run is judged by a learner that never saw it."""
+
+from collections.abc import Callable, Iterable, Sized
+from typing import Any, TypeVar
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from bettifit.data.arrays import Ints
+
+FOLDS = 4
+
+Learner = TypeVar("Learner")
+
+
+def folds_of(runs: Sized) -> Ints:
+    return np.arange(len(runs)) % FOLDS
+
+
+def for_each_fold(
+    learn: Callable[..., Learner], fold: Ints, *tables: NDArray[Any]
+) -> list[Learner]:
+    """A learner for each fold, from the rows of the others."""
+    return in_threads(learn, ([table[fold != k] for table in tables] for k in range(FOLDS)))
+
+
+def in_threads(learn: Callable[..., Learner], jobs: Iterable[Iterable[Any]]) -> list[Learner]:
+    """`learn(*job)` for each job, on as many threads as `joblib.parallel_config` allows."""
+
+    def alone(job: Iterable[Any]) -> Learner:
+        with threadpool_limits(1, user_api="openmp"):  # each thread has its own such limit
+            return learn(*job)
+
+    return list(Parallel(backend="threading")(delayed(alone)(job) for job in jobs))

@@ -1,0 +1,116 @@
+"""One model's posterior and test of fit, learned from its runs.
+
+Parameters are shares of the prior, from 0 to 1. Every run gets an estimate from regressors that
+never saw it. What the truth and the summaries do around such estimates then gives the posterior
+(as in Blum and François 2010) and the test of fit.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from bettifit.data.arrays import Floats, Ints
+from bettifit.inference.folds import FOLDS, folds_of, for_each_fold
+from bettifit.inference.regression import Standardiser, fit_regressor
+from bettifit.inference.smoothing import Scatter
+
+LEVEL = 0.01  # of the test of fit
+FEWEST_RUNS = 2 * FOLDS
+MOST_SMOOTHED = 2000  # runs; smoothing costs their number cubed
+FEWEST_DRAWS, MOST_DRAWS = 100, 300
+# Mirroring and the small number of draws each cost the 90% interval a point of coverage.
+WIDENING = 1.07
+
+
+@dataclass(frozen=True, eq=False)
+class Misfit:
+    """How each of several data sets departs from the runs that have like estimates."""
+
+    p_value: Floats  # (data sets,)
+    excess: Floats  # (data sets, groups): above 1, that group alone rejects the model
+    gaps: Floats  # (data sets, summaries): signed, on the same footing for all summaries
+
+
+class LearnedModel:
+    """New data are treated exactly as the runs of fold 0 are, so the checks hold for them."""
+
+    def __init__(self, summaries: Floats, shares: Floats, groups: Ints) -> None:
+        """`summaries` and `shares` have a row for each run; `groups` sorts summaries by topic."""
+        self._standardise = Standardiser.of(summaries)
+        scaled, fold = self._standardise(summaries), folds_of(shares)
+        estimators = for_each_fold(_Estimator, fold, scaled, shares)
+        self.truth = shares[:MOST_SMOOTHED]
+        scaled, fold = scaled[:MOST_SMOOTHED], fold[:MOST_SMOOTHED]
+        self._estimates = np.empty_like(self.truth)
+        for k, estimator in enumerate(estimators):
+            self._estimates[fold == k] = estimator(scaled[fold == k])
+
+        # The errors of the estimates come first in these columns, and then the summaries.
+        places, targets = (
+            _places(self._estimates),
+            np.hstack([self.truth - self._estimates, scaled]),
+        )
+        scatters = for_each_fold(Scatter, fold, places, targets)
+        self._centre, self._spread = np.empty((2, *targets.shape))
+        for k, scatter in enumerate(scatters):
+            self._centre[fold == k], self._spread[fold == k] = scatter(places[fold == k])
+        self._estimate, self._scatter, self._neighbours = estimators[0], scatters[0], KDTree(places)
+        self._parameters = shares.shape[1]
+        self._errors, gaps = np.hsplit((targets - self._centre) / self._spread, [self._parameters])
+
+        self._members = groups[self._standardise.columns, None] == np.arange(groups.max() + 1)
+        self._usual_gap = np.quantile(np.abs(gaps), 0.95, axis=0) + 1e-9
+        sizes = self._sizes(gaps / self._usual_gap)
+        self._usual_size = np.quantile(sizes, 0.95, axis=0) + 1e-9
+        self._own_excess = np.sort((sizes / self._usual_size).max(axis=1))
+
+    def draws(self, summaries: Floats) -> Floats:
+        """Joint posterior draws for each row of summaries: (rows, draws, parameters)."""
+        estimates = self._estimate(self._standardise(summaries))
+        return self._draws(estimates, *self._scatter(_places(estimates)), skip=0)
+
+    def held_out_draws(self) -> Floats:
+        """Posterior draws for each run of `truth`, made without that run."""
+        return self._draws(self._estimates, self._centre, self._spread, skip=1)
+
+    def misfit(self, summaries: Floats) -> Misfit:
+        scaled = self._standardise(summaries)
+        centre, spread = np.array(self._scatter(_places(self._estimate(scaled))))[
+            ..., self._parameters :
+        ]
+        known = (scaled - centre) / spread / self._usual_gap
+        excess = self._sizes(known) / self._usual_size
+        runs = len(self._own_excess)
+        as_large = runs - np.searchsorted(self._own_excess, excess.max(axis=1))
+        gaps = np.zeros(summaries.shape)
+        gaps[:, self._standardise.columns] = known
+        limit = np.quantile(self._own_excess, 1 - LEVEL) + 1e-9
+        return Misfit((as_large + 1) / (runs + 1), excess / limit, gaps)
+
+    def _draws(self, estimates: Floats, centre: Floats, spread: Floats, skip: int) -> Floats:
+        runs, first = len(self.truth), np.s_[:, None, : self._parameters]
+        count = min(MOST_DRAWS, max(runs // 3, min(runs - 1, FEWEST_DRAWS)))
+        _, nearest = self._neighbours.query(_places(estimates), range(1 + skip, 1 + skip + count))
+        draws = estimates[first] + centre[first] + WIDENING * spread[first] * self._errors[nearest]
+        # Mirrored at the prior's ends, where clipping would pile draws up.
+        return 1 - np.abs(1 - draws % 2)
+
+    def _sizes(self, gaps: Floats) -> Floats:
+        """Each group's root sum of squares."""
+        return np.sqrt(gaps**2 @ self._members)
+
+
+class _Estimator:
+    def __init__(self, scaled: Floats, shares: Floats) -> None:
+        self._regressors = [fit_regressor(scaled, column) for column in shares.T]
+
+    def __call__(self, scaled: Floats) -> Floats:
+        return np.reshape(
+            [regressor(scaled) for regressor in self._regressors], (-1, len(scaled))
+        ).T
+
+
+def _places(estimates: Floats) -> Floats:
+    """The estimates, with a constant column so that a model without parameters has places too."""
+    return np.pad(estimates, [(0, 0), (0, 1)])

@@ -1,0 +1,94 @@
+"""Kernel ridge regression that learns which of many summaries matter."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from sklearn.metrics.pairwise import euclidean_distances
+
+from bettifit.data.arrays import Floats, Ints
+
+WEIGHING_ROUNDS = 3
+MOST_WEIGHED, MOST_FITTED = 800, 4000  # runs; a fit costs their number cubed
+RIDGES = (3e-4, 3e-3, 3e-2, 0.3)
+
+
+@dataclass(frozen=True, eq=False)
+class Standardiser:
+    """Puts summaries on one scale and tames their tails, yet keeps an outlier far outside."""
+
+    columns: Ints  # those that vary from run to run
+    centre: Floats
+    spread: Floats
+
+    @classmethod
+    def of(cls, summaries: Floats) -> "Standardiser":
+        low, first, centre, third, high = np.quantile(
+            summaries, [0.1, 0.25, 0.5, 0.75, 0.9], axis=0
+        )
+        spread = np.maximum(third - first, (high - low) / 5)
+        columns = np.flatnonzero(spread)
+        if not columns.size:  # the runs are all alike, and any difference from them is large
+            columns, spread = np.arange(len(spread)), spread + 1e-6
+        return cls(columns, centre[columns], spread[columns])
+
+    def __call__(self, summaries: Floats) -> Floats:
+        return np.arcsinh((summaries[:, self.columns] - self.centre) / self.spread)
+
+
+def matern(distances: Any) -> Any:
+    """The Matérn kernel of smoothness 3/2."""
+    return (1 + distances) * np.exp(-distances)
+
+
+@dataclass(frozen=True, eq=False)
+class Regressor:
+    weights: Floats  # of the summaries
+    centres: Floats  # the training runs, weighted
+    coefficients: Floats
+    mean: float
+
+    def __call__(self, summaries: Floats) -> Floats:
+        points = (summaries * self.weights).astype(np.float32)
+        kernel = matern(euclidean_distances(points, self.centres))
+        return np.asarray(kernel @ self.coefficients + self.mean, np.float64)
+
+
+def fit_regressor(summaries: Floats, target: Floats) -> Regressor:
+    """Fit, weigh each summary by how much the fit leans on it, and fit again.
+
+    This is the recursive feature machine of Radhakrishnan et al. (2024), with a diagonal metric.
+    """
+    summaries, mean = summaries[:MOST_FITTED].astype(np.float32), float(target.mean())
+    target = (target[:MOST_FITTED] - mean).astype(np.float32)
+    weights = _normalised(np.ones(summaries.shape[1], np.float32), summaries)
+    ridges: tuple[float, ...] = RIDGES
+    for _ in range(WEIGHING_ROUNDS):
+        points = summaries[:MOST_WEIGHED] * weights
+        distances = euclidean_distances(points)
+        coefficients, ridge = _solve(matern(distances), target[:MOST_WEIGHED], ridges)
+        pulls = np.exp(-distances) * coefficients
+        gradients = (pulls @ points - points * pulls.sum(axis=1, keepdims=True)) * weights
+        weights, ridges = _normalised(np.linalg.norm(gradients, axis=0), summaries), (ridge,)
+    centres = summaries * weights
+    coefficients, _ = _solve(matern(euclidean_distances(centres)), target, RIDGES)
+    return Regressor(weights, centres, coefficients, mean)
+
+
+def _normalised(weights: Any, summaries: Any) -> Any:
+    """Scaled so that two runs are typically 1 apart, the kernel's width."""
+    return weights / (np.sqrt(2 * weights**2 @ summaries.var(axis=0)) + np.float32(1e-20))
+
+
+def _solve(kernel: Any, target: Any, ridges: tuple[float, ...]) -> tuple[Any, float]:
+    """Coefficients at the ridge under which a Gaussian process finds the target likeliest."""
+    fits = []
+    for ridge in ridges:
+        ridged = kernel.copy()
+        ridged.flat[:: len(kernel) + 1] += ridge
+        factor = cho_factor(ridged.T, lower=True, overwrite_a=True, check_finite=False)
+        coefficients = cho_solve(factor, target, check_finite=False)
+        surprise = np.log(target @ coefficients + 1e-20) + 2 * np.log(factor[0].diagonal()).mean()
+        fits.append((surprise, coefficients, ridge))
+    return min(fits, key=lambda fit: fit[0])[1:]

@@ -1,0 +1,132 @@
+"""What a fit found about one model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bettifit.data.arrays import Floats
+from bettifit.data.priors import Prior
+from bettifit.data.tracks import Tracks
+from bettifit.inference.aabc import Convergence
+from bettifit.inference.checks import INTERVAL
+from bettifit.studies.fit.goodness import Goodness
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Estimate:
+    """The posterior of one parameter. `low` and `high` bound its central 90%."""
+
+    meaning: str
+    unit: str
+    prior: Prior
+    draws: Floats
+    coverage: float  # how often such an interval held the truth, on held-out runs
+
+    @property
+    def median(self) -> float:
+        return float(np.median(self.draws))
+
+    @property
+    def low(self) -> float:
+        return float(np.quantile(self.draws, INTERVAL[0]))
+
+    @property
+    def high(self) -> float:
+        return float(np.quantile(self.draws, INTERVAL[1]))
+
+    @property
+    def at_bound(self) -> bool:
+        """Whether the median is in the outer tenth of the prior, which may then be too narrow."""
+        return not 0.1 < self.prior.share_below(self.median) < 0.9
+
+    @property
+    def constrained(self) -> bool:
+        """Whether the interval spans clearly less of the prior than the prior's own 90% does."""
+        return bool(np.ptp(self.prior.share_below([self.low, self.high])) < 0.7)
+
+    @property
+    def remark(self) -> str:
+        if not self.constrained:
+            return "not constrained by the data"
+        return "near a bound of its prior" if self.at_bound else ""
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("median", "low", "high", "unit", "constrained", "at_bound", "coverage")
+        return {name: getattr(self, name) for name in names} | {"prior": str(self.prior)}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Movie:
+    """Tracks, real or simulated, with what the report shows of them."""
+
+    tracks: Tracks
+    crocker: xr.DataArray
+    speed: float  # median
+    spacing: float  # median distance to the nearest neighbour
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class BestRun:
+    stage: str
+    index: int
+    parameters: Mapping[str, float]
+    movie: Movie
+
+    def to_dict(self) -> dict[str, Any]:
+        looks = {"speed": self.movie.speed, "spacing": self.movie.spacing}
+        return {
+            "stage": self.stage,
+            "run": self.index,
+            "parameters": dict(self.parameters),
+            **looks,
+        }
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ModelFit:
+    """One candidate's part of the result. If all its runs failed, it has no estimates."""
+
+    story: str
+    probability: float
+    runs: int
+    goodness: Goodness | None  # None with too few successful runs to judge
+    failures: Mapping[str, int]  # reason -> runs
+    fixed: Mapping[str, float]
+    parameters: Mapping[str, Estimate]
+    bic: float
+    aic: float
+    best: BestRun | None
+    convergence: Convergence | None  # of AABC
+
+    @property
+    def fits(self) -> bool | None:
+        """Whether the model passes its test of fit. If not, its parameters are unreliable."""
+        return self.goodness.passes if self.goodness else None
+
+    @property
+    def misses(self) -> tuple[str, ...]:
+        return self.goodness.misses if self.goodness else ()
+
+    @property
+    def failed(self) -> int:
+        return sum(self.failures.values())
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "probability": self.probability,
+            "fits": self.fits,
+            "fit_p_value": self.goodness and self.goodness.p_value,
+            "misses": self.misses,
+            "bic": self.bic,
+            "aic": self.aic,
+            "runs": self.runs,
+            "failed": self.failed,
+            "failures": dict(self.failures),
+            "parameters": {name: value.to_dict() for name, value in self.parameters.items()},
+            "fixed": dict(self.fixed),
+            "best": self.best and self.best.to_dict(),
+            "aabc_converged": self.convergence and self.convergence.converged,
+        }

@@ -1,0 +1,28 @@
+"""What a method of inference hands back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from bettifit.data.arrays import Floats
+from bettifit.inference.aabc import Convergence
+from bettifit.inference.checks import ChoiceCheck
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What the learned probabilities rest on."""
+
+    carried_by: Mapping[str, float]  # trait -> its part of the log odds of the leading model
+    wrong_with: Mapping[str, float]  # summaries -> share of held-out runs given the wrong model
+    more_runs_help: bool
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Findings:
+    probability: Mapping[str, float]
+    draws: Mapping[str, Floats]  # as shares of the prior, for each model with a successful run
+    coverage: Mapping[str, Floats]  # of each parameter's interval, on held-out runs
+    checked: tuple[str, ...] = ()  # the models of `check`
+    check: ChoiceCheck | None = None
+    evidence: Evidence | None = None
+    convergence: Mapping[str, Convergence] = field(default_factory=dict)

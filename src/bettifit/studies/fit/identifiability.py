@@ -1,0 +1,67 @@
+"""The identifiability map of TOPAZ: parameters coloured by the crocker they produce."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from bettifit.data.arrays import Floats, Ints
+from bettifit.data.priors import Prior
+from bettifit.inference.embedding import embed
+from bettifit.studies.fit.study import Runs, Study
+from bettifit.summaries.features import coarse
+
+MOST_FROM_BANK = 300  # runs, which t-SNE places in about two seconds
+FEWEST = 12
+LEVELS_FROM_BANK = 3
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class IdentifiabilityMap:
+    """A plane of the model's first two parameters, at each level of its third, if it has one."""
+
+    model: str
+    priors: Mapping[str, Prior]
+    values: Mapping[str, Floats]
+    colours: Floats  # (runs, 3)
+    level: Ints
+    nearest_level: Ints  # that of the run with the most similar crocker
+
+    @property
+    def neighbours(self) -> Floats:
+        """[a, b]: the share of the runs of level a whose most similar run has level b."""
+        counts = np.zeros((self.level.max() + 1,) * 2)
+        np.add.at(counts, (self.level, self.nearest_level), 1)
+        return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+
+
+def identifiability_map(study: Study, runs: Runs) -> IdentifiabilityMap | None:
+    """The map of the model that made `runs`, from those runs or from a grid."""
+    settings, model = study.settings, runs.stage.model
+    candidate = study.candidates[model]
+    if settings.map == "off" or len(candidate.priors) < 2:
+        return None
+    levels, most = LEVELS_FROM_BANK, MOST_FROM_BANK
+    if settings.map == "grid":
+        sides = [np.linspace(0, 1, side) for side in settings.map_grid[: len(candidate.priors)]]
+        rest = [[0.5]] * (len(candidate.priors) - len(sides))
+        grid = np.array(list(itertools.product(*sides, *rest)))
+        (runs,) = study.simulate([study.stage_at(model, "grid", grid)])
+        levels, most = settings.map_grid[2], len(grid)
+    if len(runs) < FEWEST:
+        return None
+    crockers = itertools.islice(study.crockers(runs), most)
+    rows = np.array([coarse(c, epochs=10, band=2).ravel() for c in crockers], np.float32)
+    colours, nearest = embed(rows, settings.embedding, settings.seed % 2**32)
+    shares = runs.shares[:most]
+    third = shares[:, 2] if shares.shape[1] > 2 else np.zeros(len(shares))
+    level = np.minimum(third * levels, levels - 1).astype(np.int64)
+    return IdentifiabilityMap(
+        model=model,
+        priors=dict(itertools.islice(candidate.priors.items(), 3)),
+        values=candidate.values(shares),
+        colours=colours,
+        level=level,
+        nearest_level=level[nearest],
+    )

@@ -1,0 +1,72 @@
+"""A whole fit, of one movie or several: check everything, then run, then store."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from bettifit.bank import Progress, fingerprint
+from bettifit.data.errors import InputError
+from bettifit.data.tracks import Tracks
+from bettifit.studies.fit.course import run_fit
+from bettifit.studies.fit.experiment import design
+from bettifit.studies.fit.replicates import JointResult, shared_scales
+from bettifit.studies.fit.result import FitResult
+from bettifit.studies.fit.settings import FitSettings
+from bettifit.studies.fit.study import Study
+from bettifit.studies.folder import Claim
+from bettifit.studies.results import write_posterior, write_result
+
+OUTPUTS = ("report.html", "result.json", "posterior.nc")
+
+
+def fit_movies(
+    movies: Sequence[Tracks], settings: FitSettings, folder: Path, progress: Progress
+) -> FitResult | JointResult:
+    """Banks go in `folder`, unless the settings name another place."""
+    identities = [fingerprint([m.frame, np.sort(m.positions, axis=0)]) for m in movies]
+    for later, identity in enumerate(identities):
+        if identity in identities[:later]:
+            raise InputError(
+                f"{movies[later].reading.source}: this movie is given twice. Give it once."
+            )
+    studies = _studies(movies, settings, settings.bank or folder / "bank")
+    claim = Claim(data=identities, plan=next(iter(studies.values())).bank.plan)
+    claim.check(folder, [*OUTPUTS, *(studies if len(movies) > 1 else [])])
+    for study in studies.values():
+        study.bank.check()
+    claim.stake(folder)
+    results = {
+        label: run_fit(replace(study, progress=progress)) for label, study in studies.items()
+    }
+    return (
+        JointResult(movies=results, settings=settings) if len(movies) > 1 else results.popitem()[1]
+    )
+
+
+def _studies(movies: Sequence[Tracks], settings: FitSettings, bank: Path) -> dict[str, Study]:
+    scales = shared_scales([design(m, settings) for m in movies]) if len(movies) > 1 else None
+    studies = {
+        f"movie-{number}": Study.prepare(movie, settings, bank, scales)
+        for number, movie in enumerate(movies, start=1)
+    }
+    if all(study.bank == studies["movie-1"].bank for study in studies.values()):
+        return studies
+    return {
+        label: replace(study, bank=replace(study.bank, folder=bank / label))
+        for label, study in studies.items()
+    }
+
+
+def save(result: FitResult | JointResult, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    if isinstance(result, JointResult):
+        for label, movie in result.movies.items():
+            save(movie, folder / label)
+    draws = {
+        name: {key: estimate.draws for key, estimate in fit.parameters.items()}
+        for name, fit in result.models.items()
+    }
+    write_posterior(folder, draws, result.leader)
+    write_result(folder, result.to_dict())

@@ -1,0 +1,166 @@
+"""Several movies of one condition. The movie is the unit of evidence, so each is fitted alone."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.stats import gmean
+
+from bettifit.data.errors import InputError
+from bettifit.data.setup import Scales
+from bettifit.inference.checks import SURE
+from bettifit.studies.fit import verdict as rule
+from bettifit.studies.fit.estimates import Estimate, ModelFit
+from bettifit.studies.fit.experiment import Experiment
+from bettifit.studies.fit.goodness import Goodness
+from bettifit.studies.fit.result import FitResult
+from bettifit.studies.fit.settings import FitSettings
+from bettifit.studies.results import stamped
+
+MOST_UNLIKE = 5  # fold; pixels, µm and mm differ by more, and so do minutes and hours
+
+
+def shared_scales(experiments: Sequence[Experiment]) -> Scales | None:
+    """The scales behind the priors that all movies share. Refuses movies in different units."""
+    first, own = experiments[0], [e.scales for e in experiments if e.scales]
+    if len(own) < 2:
+        return None
+    for other, scales in zip(experiments[1:], own[1:], strict=True):
+        files = f"{first.tracks.reading.source} and {other.tracks.reading.source}"
+        fix = "Convert them to the same units, or fit each alone."
+        for ours, theirs in zip(first.units, other.units, strict=True):
+            if ours != theirs:
+                raise InputError(f"{files} are in different units, {ours} and {theirs}. {fix}")
+        for what, ratio in [
+            ("spacing", scales.length / own[0].length),
+            ("speed", scales.speed / own[0].speed),
+        ]:
+            if (fold := max(ratio, 1 / ratio)) > MOST_UNLIKE:
+                raise InputError(
+                    f"{files} seem to be in different units or at different frame rates: the "
+                    f"cells' {what} differs {fold:.0f}-fold. {fix}"
+                )
+    return Scales(**{name: float(gmean([vars(s)[name] for s in own])) for name in vars(own[0])})
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class JointResult:
+    movies: Mapping[str, FitResult]  # by the name of each one's folder
+    settings: FitSettings
+
+    @cached_property
+    def models(self) -> dict[str, ModelFit]:
+        """Mean probabilities, since a product would compound their errors, and pooled draws."""
+        return {
+            model.name: _pooled([movie.models[model.name] for movie in self.movies.values()])
+            for model in self.settings.models
+        }
+
+    @cached_property
+    def disagreements(self) -> list[str]:
+        named = [(label, m.verdict) for label, m in self.movies.items() if m.verdict in m.models]
+        found = []
+        for model, label in {model: label for label, model in reversed(named)}.items():
+            for other, movie in self.movies.items():
+                fit = movie.models[model]
+                rival = movie.verdict in movie.models and movie.verdict != model
+                if movie.verdict != model and (
+                    rival or fit.fits is False or fit.probability < 1 - SURE
+                ):
+                    found.append(f"{label} names {model}, which {other} contradicts.")
+        return found
+
+    def estimates_of(self, parameter: str) -> list[Estimate | None]:
+        """One parameter of the leading model, in each movie."""
+        return [
+            movie.models[self.leader].parameters.get(parameter) for movie in self.movies.values()
+        ]
+
+    @cached_property
+    def differing_parameters(self) -> list[str]:
+        """Those of the leading model for which no value lies in every movie's central 98%."""
+        differing = []
+        for key in self.models[self.leader].parameters:
+            ends = np.array(
+                [np.quantile(e.draws, [0.01, 0.99]) for e in self.estimates_of(key) if e]
+            )
+            if ends[:, 0].max() > ends[:, 1].min():
+                differing.append(key)
+        return differing
+
+    @property
+    def leader(self) -> str:
+        return self.verdict if self.verdict in self.models else rule.likeliest(self.models)
+
+    @property
+    def verdict(self) -> str:
+        """A model is named if some movie names it and none contradicts it."""
+        verdicts = {movie.verdict for movie in self.movies.values()}
+        named = verdicts & self.models.keys()
+        if named:
+            return rule.CANNOT_TELL if self.disagreements else named.pop()
+        return rule.NONE_FITS if rule.NONE_FITS in verdicts else rule.CANNOT_TELL
+
+    @property
+    def answer(self) -> str:
+        count = len(self.movies)
+        if self.disagreements:
+            return f"We cannot tell, since your {count} movies disagree: {self.disagreements[0]}"
+        if self.verdict == rule.NONE_FITS:
+            return f"None of the models tried explains all {count} of your movies."
+        if self.verdict == rule.CANNOT_TELL:
+            return f"We cannot tell: none of your {count} movies settles on a model."
+        naming = sum(movie.verdict == self.verdict for movie in self.movies.values())
+        return (
+            f"Your cells behave like {rule.cells_of(self.verdict, self.models[self.verdict])}: "
+            f"{naming} of {count} movies name it, and none contradicts it."
+        )
+
+    def __repr__(self) -> str:
+        return f"<JointResult: {self.answer}>"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of `result.json`."""
+        return stamped(
+            {
+                "verdict": self.verdict,
+                "answer": self.answer,
+                "agree": not self.disagreements,
+                "disagreements": self.disagreements,
+                "differing_parameters": self.differing_parameters,
+                "models": {name: fit.to_dict() for name, fit in self.models.items()},
+                "movies": {label: movie.to_dict() for label, movie in self.movies.items()},
+                "settings": self.settings.repeatable(),
+            }
+        )
+
+
+def _pooled(fits: Sequence[ModelFit]) -> ModelFit:
+    estimated = [fit.parameters for fit in fits if fit.parameters]
+    tests: list[Goodness] = [fit.goodness for fit in fits if fit.goodness]
+    return replace(
+        fits[0],
+        probability=float(np.mean([fit.probability for fit in fits])),
+        goodness=min(tests, key=lambda test: test.p_value, default=None),
+        runs=sum(fit.runs for fit in fits),
+        failures=sum((Counter(fit.failures) for fit in fits), Counter()),
+        parameters={
+            key: _mixture([own[key] for own in estimated]) for key in next(iter(estimated), {})
+        },
+        bic=sum(fit.bic for fit in fits),
+        aic=sum(fit.aic for fit in fits),
+        best=None,
+        convergence=None,
+    )
+
+
+def _mixture(estimates: Sequence[Estimate]) -> Estimate:
+    """Every movie counts equally, however many draws it has."""
+    most = max(len(estimate.draws) for estimate in estimates)
+    draws = np.concatenate([np.resize(estimate.draws, most) for estimate in estimates])
+    return replace(
+        estimates[0], draws=draws, coverage=float(np.mean([e.coverage for e in estimates]))
+    )

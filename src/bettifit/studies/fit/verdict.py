@@ -1,0 +1,89 @@
+"""The rule that turns probabilities and tests of fit into a verdict, and the verdict in words."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from bettifit.inference.checks import SURE
+from bettifit.studies.fit.estimates import ModelFit
+from bettifit.studies.fit.goodness import FEWEST_TO_JUDGE
+
+CANNOT_TELL = "cannot tell"
+NONE_FITS = "none fits"
+
+
+class Verdict(NamedTuple):
+    name: str  # a model's, CANNOT_TELL or NONE_FITS
+    sentence: str
+
+
+def decide(leader: str, sure: bool, fits: Mapping[str, bool | None]) -> str:
+    """`fits` holds each test of fit, None where it could not be made."""
+    if all(passes is False for passes in fits.values()):
+        return NONE_FITS
+    return leader if sure and fits[leader] else CANNOT_TELL
+
+
+def likeliest(models: Mapping[str, ModelFit]) -> str:
+    return max(models, key=lambda name: models[name].probability)
+
+
+def lowest_bic(models: Mapping[str, ModelFit]) -> str | None:
+    scored = (name for name, fit in models.items() if not math.isnan(fit.bic))
+    return min(scored, key=lambda name: models[name].bic, default=None)
+
+
+def cells_of(name: str, fit: ModelFit) -> str:
+    return f"cells that {fit.story} (the {name} model)"
+
+
+def verdict_on(models: Mapping[str, ModelFit], *, by_bic: bool, more_runs_help: bool) -> Verdict:
+    """The published methods choose `by_bic`, and ours by probability."""
+    published = lowest_bic(models) if by_bic else None
+    leader = published or likeliest(models)
+    fit, cells = models[leader], cells_of(leader, models[leader])
+    # A model that next to never runs to the end cannot have made a movie that did.
+    hopeless = {
+        name
+        for name, m in models.items()
+        if m.fits is None and m.runs >= FEWEST_TO_JUDGE and m.failed > 0.99 * m.runs
+    }
+    fits = {name: False if name in hopeless else model.fits for name, model in models.items()}
+    name = decide(leader, bool(published) or fit.probability >= SURE, fits)
+    ground = "the lowest BIC" if published else f"probability {stated(fit.probability)}"
+    if name == NONE_FITS:
+        sentence = f"None of the models tried explains your cells. The nearest is {leader}"
+        sentence += f", by {ground}." if published else ", and even that fails its test of fit."
+    elif name == leader and len(models) == 1:
+        sentence = f"Your cells pass for {cells}, the only model tried."
+    elif name == leader:
+        sentence = f"Your cells behave like {cells}, which has {ground} and passes its test of fit."
+    elif fit.fits is None:
+        sentence = (
+            f"The bank is too small to tell: {leader} leads with {ground}, but testing its fit "
+            f"takes {FEWEST_TO_JUDGE} successful runs, and it has {fit.runs - fit.failed}. "
+            "Ask for more runs."
+        )
+    elif not fit.fits:
+        sentence = (
+            f"We cannot tell which model explains your cells: {leader} has {ground} but fails its "
+            "test of fit. More runs may settle it."
+        )
+    else:
+        advice = (
+            "More runs should help."
+            if more_runs_help
+            else "More runs are unlikely to help; a longer movie or more cells may."
+        )
+        sentence = (
+            f"We cannot tell which model explains your cells. The likeliest are {cells}, with "
+            f"{ground}, short of {SURE}. {advice}"
+        )
+    return Verdict(name, sentence)
+
+
+def stated(probability: float) -> str:
+    """Two decimals, never rounded up to certainty or to the threshold."""
+    return (
+        "over 0.99" if probability > 0.99 else f"{math.floor(probability * 100 + 1e-9) / 100:.2f}"
+    )

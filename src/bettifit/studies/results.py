@@ -1,0 +1,40 @@
+"""One way for every study to store its result."""
+
+import json
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from pydantic_core import to_json
+
+from bettifit.data.arrays import Floats
+from bettifit.data.files import replacing, write_text
+
+FORMAT = 1
+
+
+def stamped(content: Mapping[str, Any]) -> dict[str, Any]:
+    """The content as plain JSON values under its versions. NaN and infinity become null."""
+    whole = {"format": FORMAT, "version": version("bettifit"), **content}
+    text = to_json(whole, inf_nan_mode="null", fallback=lambda array: array.tolist())
+    return dict(json.loads(text))
+
+
+def write_result(folder: Path, content: Mapping[str, Any]) -> None:
+    write_text(folder / "result.json", json.dumps(content, indent=2) + "\n")
+
+
+def write_posterior(folder: Path, draws: Mapping[str, Mapping[str, Floats]], leader: str) -> None:
+    """The leader's draws as the group that ArviZ reads, and every model's under `models`."""
+
+    def one_chain(parameters: Mapping[str, Floats]) -> xr.Dataset:
+        chain = xr.Dataset({key: (("chain", "draw"), x[None]) for key, x in parameters.items()})
+        return chain.assign_coords({name: np.arange(size) for name, size in chain.sizes.items()})
+
+    groups = {f"models/{name}": one_chain(parameters) for name, parameters in draws.items()}
+    groups["posterior"] = one_chain(draws[leader]).assign_attrs(model=leader)
+    with replacing(folder / "posterior.nc") as partial:
+        xr.DataTree.from_dict(groups).to_netcdf(partial, engine="h5netcdf")

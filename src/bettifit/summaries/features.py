@@ -1,0 +1,66 @@
+"""A run's crocker and motion statistics as one row of named numbers, for learning from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bettifit.data.arrays import Bools, Floats, Ints
+from bettifit.summaries import traits
+from bettifit.summaries.crocker import CrockerRecipe
+from bettifit.summaries.traits import Feature, Trait
+
+EPOCHS = ("early on", "midway", "late on")
+MOST_BANDS, NARROWEST_BAND = 25, 3  # of neighbouring scales
+
+
+def coarse(betti: NDArray[Any], *, epochs: int, band: int) -> Floats:
+    """A crocker's means over a few stretches of time, and over bands of so many scales."""
+    stretches = np.array_split(betti, min(epochs, len(betti)))
+    means = np.array([stretch.mean(axis=0) for stretch in stretches])
+    bands = means.shape[1] // band
+    return means[:, : bands * band].reshape(len(means), bands, band, 2).mean(axis=2)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureTable:
+    """What each column of a row is."""
+
+    motion: tuple[Feature, ...]
+    recipe: CrockerRecipe
+
+    def row(self, summaries: Mapping[str, NDArray[Any]]) -> Floats:
+        shape = coarse(summaries["crocker"], epochs=len(EPOCHS), band=self._band)
+        # The root evens out the scatter of large and small counts.
+        return np.concatenate([summaries["motion"], np.sqrt(shape).ravel()])
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        scales = self.recipe.scales
+        middles = scales[self._band // 2 :: self._band][: len(scales) // self._band]
+        return self.motion + tuple(
+            Feature(trait, f"at scale {scale * self.recipe.unit:.2g}, {epoch}")
+            for epoch in EPOCHS[: len(self.recipe.frames)]
+            for scale in middles
+            for trait in (traits.CLUSTERS, traits.LOOPS)
+        )
+
+    @cached_property
+    def traits(self) -> tuple[Trait, ...]:
+        return tuple(dict.fromkeys(feature.trait for feature in self.features))
+
+    @cached_property
+    def groups(self) -> Ints:
+        """Each column's place in `traits`."""
+        return np.array([self.traits.index(feature.trait) for feature in self.features])
+
+    @property
+    def topological(self) -> Bools:
+        return np.array([feature.trait.topological for feature in self.features])
+
+    @property
+    def _band(self) -> int:
+        return max(NARROWEST_BAND, len(self.recipe.scales) // MOST_BANDS)
