@@ -3,6 +3,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import bettifit as bf
+from bettifit.cli import main
+
 # The first call of a kernel compiles it, so no deadline.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -15,3 +18,37 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the reference data are not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def small_swarm():
+    """A function from a seed to 40 aligning cells in 24 frames, as a table."""
+
+    def table(seed=0, model="alignment", parameters=None):
+        parameters = parameters or {"C": 1.8, "L": 0.9, "W": 0.09, "noise": 0.01}
+        shape = {"cells": 40, "frames": 24, "field": (10, 8), "walls": "periodic"}
+        return bf.simulate(model, parameters, seed, **shape).to_dataframe()
+
+    return table
+
+
+@pytest.fixture(scope="session")
+def tracks_file(small_swarm, tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "tracks.csv"
+    small_swarm().to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs the command line in this process, and gives its status, output and errors."""
+
+    def run(*arguments):
+        status = 0
+        try:
+            main([str(argument) for argument in arguments])
+        except SystemExit as leaving:
+            status = leaving.code
+        return status, *capsys.readouterr()
+
+    return run

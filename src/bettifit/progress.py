@@ -10,13 +10,15 @@ from rich.console import Console
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
+    said = False  # once in a process is enough
+
     def __init__(self, console: Console) -> None:
-        self._console, self._said = console, False
+        self._console = console
 
     def on_start(self, _: Any) -> None:
-        if not self._said:
+        if not _CompileNotice.said:
             self._console.print("Compiling the kernels. This happens once, and takes a moment.")
-        self._said = True
+        _CompileNotice.said = True
 
     def on_end(self, _: Any) -> None: ...
 
@@ -46,7 +48,7 @@ def progress_bar(*, shown: bool) -> Iterator[Callable[[int, int], None]]:
             return
         new_tenth = 10 * done // wanted > 10 * task.completed // wanted
         bar.update(task.id, completed=done, visible=done < wanted)
-        if bar.disable and new_tenth:
+        if bar.disable and new_tenth and wanted >= 100:
             left = f", about {task.time_remaining:.0f} s left" if task.time_remaining else ""
             console.print(f"Simulated {done:,} of {wanted:,} runs{left}.")
 

@@ -65,11 +65,24 @@ def test_the_start_has_the_first_positions_and_mean_velocities():
     velocities = np.array([[1.0, 0.0], [0.0, -2.0], [1.0, 1.0]])
     first = np.array([[0.0, 10.0], [50.0, 60.0], [20.0, 90.0]])
     tracks = bf.Tracks.from_positions(
-        first + 0.5 * np.arange(6)[:, None, None] * velocities, dt=0.5
+        first + 0.5 * np.arange(12)[:, None, None] * velocities, dt=0.5
     )
-    start = movie.start_of(tracks)
+    start, errors = movie.start_of(tracks)
+    np.testing.assert_allclose(errors, 0, atol=1e-12)
     np.testing.assert_allclose(start.positions, first)
     np.testing.assert_allclose(start.velocities, velocities)
+
+
+def test_the_start_knows_the_error_of_its_velocities():
+    rng = np.random.default_rng(0)
+    kicks = rng.normal(0, 0.3, (20, 500, 2)) + np.array([1.0, 0])
+    kicks[0] = rng.uniform(0, 1000, (500, 2))
+    positions = kicks.cumsum(axis=0)
+    positions[1:, 0] = np.nan
+    start, errors = movie.start_of(bf.Tracks.from_positions(positions, dt=1))
+    lost = (start.positions == positions[0, 0]).all(axis=1)
+    assert errors[~lost] == pytest.approx(0.3 / np.sqrt(3), rel=0.1)
+    assert errors[lost] == pytest.approx(np.sqrt(0.5 + 0.3**2 / 3), rel=0.05)
 
 
 def test_the_noise_scale_recovers_pure_diffusion():

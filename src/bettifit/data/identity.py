@@ -85,7 +85,9 @@ def refuse_pooled_ids(table: Table, frame: Ints, track: Ints, repeated: Bools) -
     spare = table.rows[[c for c, heading in enumerate(table.headings) if heading.role is None]]
     counts = spare.nunique()
     counts = counts[counts > 1]
-    suspect = f", perhaps by {table.names[counts.index[counts.argmin()]]!r}" if len(counts) else ""
+    suspect = (
+        f", perhaps by {table.names[counts.index[int(counts.argmin())]]!r}" if len(counts) else ""
+    )
     raise table.error(
         f"{doubled:,} tracks start in several places at once, as in frame "
         f"{frame[first][repeated[first]][0]}, so the table seems to pool several movies{suspect}. "

@@ -51,6 +51,7 @@ class Setup:
     population: Ints  # cells in each frame; it never falls
     walls: Walls
     start: Cells | None = None  # without one, each run draws its own
+    start_error: Floats | None = None  # of each starting velocity; every run redraws it
     start_speed: float = 0.2 * math.sqrt(2)  # root mean square, of a drawn start
     spacing: float = 1.0  # from an added cell to the cell it is put beside
     collapse: float = 0.0  # a run may be given up once its median spacing falls below this

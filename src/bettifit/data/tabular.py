@@ -78,7 +78,7 @@ def _read_positions(table: Table, columns: dict[str, int]) -> Floats:
     # A wholly empty row is only layout.
     if lost := int(table.rows[blank].apply(trimmed).notna().any(axis=1).sum()):
         table.left_out["no position"] = lost
-    table.rows = table.rows.loc[~blank, :]
+    table.rows = table.rows.take(np.flatnonzero(~blank))
     return np.column_stack(axes)[~blank]
 
 

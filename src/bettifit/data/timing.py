@@ -60,7 +60,7 @@ def _clock_seconds(table: Table, text: "pd.Series[str]") -> Floats:
     if short.any():
         table.notes.append(f"Times such as {text[short].iloc[0]} are read as hours:minutes.")
     full = text.mask(short, text + ":00").where(text.str.fullmatch(_CLOCK))
-    seconds: Floats = pd.to_timedelta(full, errors="coerce").dt.total_seconds().to_numpy(float)
+    seconds: Floats = np.asarray(pd.to_timedelta(full, errors="coerce").dt.total_seconds())
     ticks = np.unique(seconds)
     # Times of day that crowd both ends of the day are one night, not a day with a long pause.
     gaps, across_midnight = np.diff(ticks), ticks[0] + SECONDS["d"] - ticks[-1]
@@ -73,7 +73,7 @@ def _clock_seconds(table: Table, text: "pd.Series[str]") -> Floats:
 def _date_seconds(table: Table, column: int, text: "pd.Series[str]") -> Floats:
     def elapsed(form: str, *, dayfirst: bool = False) -> Floats:
         dates = pd.to_datetime(text, format=form, dayfirst=dayfirst, utc=True, errors="coerce")
-        return (dates - dates.min()).dt.total_seconds().to_numpy(float)
+        return np.asarray((dates - dates.min()).dt.total_seconds())
 
     if text.str.match(r"\d{4}").any():
         return elapsed("mixed")

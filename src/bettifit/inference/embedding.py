@@ -16,10 +16,14 @@ def embed(summaries: Singles, embedding: Embedding, seed: int) -> tuple[Floats, 
     """For each row, red, green and blue from 0 to 1; and the other row that is most like it."""
     places = components = PCA(min(30, *summaries.shape), random_state=seed).fit_transform(summaries)
     if embedding == "tsne":
-        perplexity = min(30, (len(summaries) - 1) / 3)
-        places = TSNE(3, perplexity=perplexity, max_iter=500, random_state=seed).fit_transform(
-            places
-        )
+        runs = len(summaries)
+        places = TSNE(
+            3,
+            perplexity=min(30, (runs - 1) / 3),
+            learning_rate=max(runs / 48, 10),  # the default's floor of 50 scatters a small map
+            max_iter=500,
+            random_state=seed,
+        ).fit_transform(places)
     places = places[:, :3] - places[:, :3].min(axis=0)
     nearest = NearestNeighbors(n_neighbors=1).fit(components).kneighbors()[1][:, 0]
     return places / np.maximum(places.max(axis=0), 1e-12), nearest

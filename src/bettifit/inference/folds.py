@@ -1,10 +1,11 @@
 """Cross-fitting: each run is judged by a learner that never saw it."""
 
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
@@ -13,6 +14,13 @@ from bettifit.data.arrays import Ints
 FOLDS = 4
 
 Learner = TypeVar("Learner")
+
+
+@contextmanager
+def learning_threads(workers: int | None) -> Iterator[None]:
+    """Give threads to the folds. Within BLAS they would make sums depend on their number."""
+    with threadpool_limits(1), parallel_config(n_jobs=workers or -1):
+        yield
 
 
 def folds_of(runs: Sized) -> Ints:
@@ -27,7 +35,7 @@ def for_each_fold(
 
 
 def in_threads(learn: Callable[..., Learner], jobs: Iterable[Iterable[Any]]) -> list[Learner]:
-    """`learn(*job)` for each job, on as many threads as `joblib.parallel_config` allows."""
+    """`learn(*job)` for each job, on as many threads as `learning_threads` allows."""
 
     def alone(job: Iterable[Any]) -> Learner:
         with threadpool_limits(1, user_api="openmp"):  # each thread has its own such limit

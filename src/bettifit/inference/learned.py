@@ -19,8 +19,9 @@ LEVEL = 0.01  # of the test of fit
 FEWEST_RUNS = 2 * FOLDS
 MOST_SMOOTHED = 2000  # runs; smoothing costs their number cubed
 FEWEST_DRAWS, MOST_DRAWS = 100, 300
-# Mirroring and the small number of draws each cost the 90% interval a point of coverage.
-WIDENING = 1.07
+# The prior's ends and the small number of draws each cost the 90% interval a point of coverage.
+WIDENING = 1.06
+EDGE = 0.005  # no estimate is taken to be nearer an end of the prior
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class LearnedModel:
         # The errors of the estimates come first in these columns, and then the summaries.
         places, targets = (
             _places(self._estimates),
-            np.hstack([self.truth - self._estimates, scaled]),
+            np.hstack([_angles(self.truth) - _angles(self._estimates, EDGE), scaled]),
         )
         scatters = for_each_fold(Scatter, fold, places, targets)
         self._centre, self._spread = np.empty((2, *targets.shape))
@@ -92,9 +93,8 @@ class LearnedModel:
         runs, first = len(self.truth), np.s_[:, None, : self._parameters]
         count = min(MOST_DRAWS, max(runs // 3, min(runs - 1, FEWEST_DRAWS)))
         _, nearest = self._neighbours.query(_places(estimates), range(1 + skip, 1 + skip + count))
-        draws = estimates[first] + centre[first] + WIDENING * spread[first] * self._errors[nearest]
-        # Mirrored at the prior's ends, where clipping would pile draws up.
-        return 1 - np.abs(1 - draws % 2)
+        errors = centre[first] + WIDENING * spread[first] * self._errors[nearest]
+        return (1 - np.cos(_angles(estimates, EDGE)[first] + errors)) / 2
 
     def _sizes(self, gaps: Floats) -> Floats:
         """Each group's root sum of squares."""
@@ -114,3 +114,8 @@ class _Estimator:
 def _places(estimates: Floats) -> Floats:
     """The estimates, with a constant column so that a model without parameters has places too."""
     return np.pad(estimates, [(0, 0), (0, 1)])
+
+
+def _angles(shares: Floats, margin: float = 0) -> Floats:
+    """Errors are less skewed on this scale, and no angle maps back to outside the prior."""
+    return np.arccos(1 - 2 * np.clip(shares, margin, 1 - margin))

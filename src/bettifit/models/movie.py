@@ -14,7 +14,13 @@ MOST_STEPS = 2000  # of an integrator, in one frame
 
 
 def start_of(setup: Setup, seed: SeedSequence) -> Cells:
-    return setup.start or setup.draw_start(np.random.default_rng(substream(seed, "start")))
+    rng = np.random.default_rng(substream(seed, "start"))
+    start = setup.start or setup.draw_start(rng)
+    if setup.start_error is None:
+        return start
+    # Runs that all shared one error would agree with each other and not with the data, which
+    # makes for narrow, wrong posteriors.
+    return Cells(start.positions, rng.normal(start.velocities, setup.start_error[:, None]))
 
 
 def film(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bettifit.data.arrays import Ints
+from bettifit.data.arrays import Floats, Ints
 from bettifit.data.neighbours import spacing
 from bettifit.data.setup import Cells, Scales
 from bettifit.data.tracks import Tracks
@@ -46,24 +46,39 @@ def cropped(tracks: Tracks, frames: range) -> Tracks:
     )
 
 
-def start_of(tracks: Tracks) -> Cells:
-    """The cells of frame 0, with velocities averaged over their next few steps."""
+def start_of(tracks: Tracks) -> tuple[Cells, Floats]:
+    """The cells of frame 0, with velocities averaged over their next few steps; and for each
+    cell, the standard error of that velocity along an axis.
+    """
     assert tracks.interval is not None
     positions = tracks.positions[tracks.frame == 0]
     velocities = np.full_like(positions, np.nan)
     previous = steps.predecessors(tracks)
-    for lag in range(1, VELOCITY_FRAMES + 1):
+    for lag in range(1, velocity_frames(tracks) + 1):
         earlier = steps.ancestors(previous, lag)
+        moving = steps.displacements(tracks, earlier) / (lag * tracks.interval)
         rows = np.flatnonzero((tracks.frame == lag) & (earlier != steps.NONE))
-        moved = steps.displacements(tracks, earlier, rows)
-        velocities[earlier[rows]] = moved / (lag * tracks.interval)
+        velocities[earlier[rows]] = moving[rows]
+    # How much such an average changes to the next shows both its noise and its lag.
+    changes = (moving - moving[earlier])[tracks.frame == 2 * lag] / math.sqrt(2)
+    typical = _root_mean_square(velocities, otherwise=0.0)
+    error = min(_root_mean_square(changes, otherwise=typical), typical)
+    # Shrunk so that adding the error back makes the cells no faster than they were seen to be.
+    velocities *= math.sqrt(1 - (error / typical) ** 2) if typical else 0.0
+    # Of a cell whose track ends at once, we know only that it moves as others do.
+    errors = np.where(np.isnan(velocities[:, 0]), typical, error)
     order = np.lexsort(positions.T)  # so that renaming the tracks changes nothing
-    positions, velocities = positions[order], velocities[order]
-    lost = np.isnan(velocities[:, 0])
-    # A cell whose track ends at once borrows the velocity of another.
-    lenders = velocities[~lost] if not lost.all() else np.zeros((1, 2))
-    velocities[lost] = np.random.default_rng(0).choice(lenders, lost.sum())
-    return Cells(positions, velocities)
+    return Cells(positions[order], np.nan_to_num(velocities[order])), errors[order]
+
+
+def velocity_frames(tracks: Tracks) -> int:
+    """How many steps make up a starting velocity."""
+    return min(VELOCITY_FRAMES, int(tracks.frame[-1] + 1) // 4)
+
+
+def _root_mean_square(values: Floats, *, otherwise: float) -> float:
+    known = values[~np.isnan(values)]
+    return math.sqrt(np.mean(known**2)) if known.size else otherwise
 
 
 def scales_of(tracks: Tracks, lag: int) -> Scales:

@@ -5,10 +5,10 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 
-import joblib
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from bettifit.bank import Stage
+from bettifit.data.arrays import Floats
 from bettifit.data.errors import InputError
 from bettifit.data.tracks import Tracks
 from bettifit.inference.criteria import Criteria, information_criteria
@@ -31,12 +31,6 @@ METHODS = {
 
 
 def run_fit(study: Study) -> FitResult:
-    # Threads go to the folds. Within BLAS they would make sums depend on the number of cores.
-    with threadpool_limits(1), joblib.parallel_config(n_jobs=study.settings.workers or -1):
-        return _fit(study)
-
-
-def _fit(study: Study) -> FitResult:
     runs = study.prior_runs()
     if not any(runs.values()):
         reason, _ = sum((own.failures for own in runs.values()), Counter[str]()).most_common(1)[0]
@@ -46,11 +40,7 @@ def _fit(study: Study) -> FitResult:
     predictive, at_median = _predictive_runs(study, findings)
     models = {}
     for name, candidate in study.candidates.items():
-        criteria = Criteria(math.nan, math.nan)
-        if at_median.get(name):
-            crocker = next(study.crockers(at_median[name]))
-            observed = study.observed["crocker"]
-            criteria = information_criteria(crocker, observed, parameters=len(candidate.priors))
+        criteria = criteria_of(study, at_median.get(name))
         models[name] = ModelFit(
             story=candidate.sampler.model.story,
             probability=findings.probability[name],
@@ -82,11 +72,21 @@ def _predictive_runs(study: Study, findings: Findings) -> tuple[dict[str, Runs],
     stages = []
     for name, draws in findings.draws.items():
         chosen = study.rng("predictive", name).choice(draws, study.settings.predictive_runs)
-        for shares in (chosen, np.median(draws, axis=0, keepdims=True)):
-            stages.append(study.stage_at(name, "predictive", shares))
+        stages += [study.stage_at(name, "predictive", chosen), median_stage(study, name, draws)]
     runs = study.simulate(stages)
     drawn, at_median = ({own.stage.model: own for own in runs[k::2]} for k in range(2))
     return drawn, at_median
+
+
+def median_stage(study: Study, model: str, draws: Floats) -> Stage:
+    return study.stage_at(model, "predictive", np.median(draws, axis=0, keepdims=True))
+
+
+def criteria_of(study: Study, at_median: Runs | None) -> Criteria:
+    if not at_median:
+        return Criteria(math.nan, math.nan)
+    crocker, observed = next(study.crockers(at_median)), study.observed["crocker"]
+    return information_criteria(crocker, observed, parameters=at_median.shares.shape[1])
 
 
 def _estimates(study: Study, name: str, findings: Findings) -> dict[str, Estimate]:

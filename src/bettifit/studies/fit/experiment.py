@@ -28,7 +28,8 @@ COMPARED_DETECTIONS = 7200
 COLLAPSE_FOLD = 4  # a run this much tighter than the data ever are could never be accepted
 
 _STARTS = {
-    "data": "Simulations start from the cells of the first frame used.",
+    "data": "Simulations start from the cells of the first frame used, each with its own draw "
+    "of their uncertain velocities.",
     "random": "Each simulation starts from its own random, even spread of cells.",
     "shared": "All simulations start from one random, even spread of cells, set by the seed.",
 }
@@ -78,7 +79,8 @@ def design(tracks: Tracks, settings: FitSettings, scales: Scales | None = None) 
     )
     setup = replace(experiment.setup, walls=settings.walls or experiment.setup.walls)
     if start == "data":
-        setup = replace(setup, start=movie.start_of(experiment.tracks))
+        cells, error = movie.start_of(experiment.tracks)
+        setup = replace(setup, start=cells, start_error=error)
     elif start == "shared":
         setup = replace(setup, start=start_of(setup, SeedSequence(settings.seed)))
     choices = (*experiment.choices, _STARTS[start], _WALLS[setup.walls])
@@ -176,7 +178,7 @@ def _from_data(whole: Tracks, detected: float, shared: Scales | None) -> Experim
         recipe=recipe,
         motion=MotionRecipe(
             # The start's velocities come from the first steps, so those are left out too.
-            first=min(movie.VELOCITY_FRAMES, len(window) // 4),
+            first=movie.velocity_frames(tracks),
             last=len(window) - 1,
             frames=_compared_frames(tracks),
             spacing=own.length,

@@ -9,6 +9,7 @@ import numpy as np
 from bettifit.bank import Progress, fingerprint
 from bettifit.data.errors import InputError
 from bettifit.data.tracks import Tracks
+from bettifit.inference.folds import learning_threads
 from bettifit.studies.fit.course import run_fit
 from bettifit.studies.fit.experiment import design
 from bettifit.studies.fit.replicates import JointResult, shared_scales
@@ -37,9 +38,10 @@ def fit_movies(
     for study in studies.values():
         study.bank.check()
     claim.stake(folder)
-    results = {
-        label: run_fit(replace(study, progress=progress)) for label, study in studies.items()
-    }
+    with learning_threads(settings.workers):
+        results = {
+            label: run_fit(replace(study, progress=progress)) for label, study in studies.items()
+        }
     return (
         JointResult(movies=results, settings=settings) if len(movies) > 1 else results.popitem()[1]
     )
