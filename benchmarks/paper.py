@@ -34,10 +34,12 @@ def medians(study, name, draws):
 
 def main(folder, runs):
     def study_of(runs):
-        return published_study(folder / "paper", models=MODELS, seed=BANK_SEED, runs=runs)
+        return published_study(
+            folder / "paper", models=MODELS, start="shared", seed=BANK_SEED, runs=runs
+        )
 
     small, large = study_of(1000), study_of(runs)
-    # With one seed, `simulate` draws the start that the preset's runs share.
+    # With one seed, `simulate` draws the start that the runs share.
     cases = [about(large, bf.simulate(MODELS[1], case, BANK_SEED)) for case in CASES]
     truths = [MODELS[case["W"] > 0] for case in CASES]
     judge, bank = Judge(small, small.prior_runs()), large.prior_runs()

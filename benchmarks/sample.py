@@ -26,7 +26,9 @@ from bettifit.studies.fit.study import Study
 
 def study_in(bank, **settings):
     tracks = bf.simulate("random-walk", {"speed": 1, "persistence": 1})
-    return Study.prepare(tracks, FitSettings(models="alignment", preset="topaz", **settings), bank)
+    return Study.prepare(
+        tracks, FitSettings(models="alignment", preset="topaz", start="shared", **settings), bank
+    )
 
 
 def seconds(task, *arguments):

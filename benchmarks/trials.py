@@ -31,7 +31,9 @@ def published_study(bank, tracks=None, **settings):
 
 def unseen(study, bank, runs, **settings):
     """The same set-up with a seed that no bank uses, as a source of test data."""
-    changed = FitSettings(**dict(study.settings) | {"seed": TEST_SEED, "runs": runs} | settings)
+    changed = FitSettings.checked(
+        dict(study.settings) | {"seed": TEST_SEED, "runs": runs} | settings
+    )
     return Study.prepare(study.tracks, changed, bank)
 
 

@@ -114,11 +114,9 @@ def learning_time(study, bank):
 
 
 def main(folder, wound):
-    clean = published_study(folder / "clean-1", start="random", seed=BANK_SEED)
+    clean = published_study(folder / "clean-1", seed=BANK_SEED)
     errors = {constant.name: constant.default(PUBLISHED_SCALES) for constant in MEASUREMENT}
-    blurred = published_study(
-        folder / "imperfect-1", start="random", seed=BANK_SEED, detected=0.9, priors=errors
-    )
+    blurred = published_study(folder / "imperfect-1", seed=BANK_SEED, detected=0.9, priors=errors)
     tenth = errors | {"localisation": PUBLISHED_SCALES.stride / 10}
     bank, source = clean.prior_runs(), unseen(clean, folder / "clean-tests", TESTS)
     tests = source.prior_runs()

@@ -119,7 +119,7 @@ def fit(
         study = FitSettings.from_toml(files[0], settings)
         movies = list(study.data)
     else:
-        study = FitSettings.checked(settings | {"data": files})
+        study = FitSettings.checked(settings | {"data": files if len(files) == len(movies) else []})
     units = study.model_dump(include={"interval", "length_unit", "time_unit"})
     tracks = [_tracks(movie, **units) for movie in movies]
     with progress_bar(shown=progress) as report, tempfile.TemporaryDirectory() as scratch:
@@ -140,5 +140,5 @@ def demo(
 
     with progress_bar(shown=progress):
         tracks = simulate(DEMO_MODEL, DEMO_PARAMETERS, seed=1)
-    settings = {"preset": "topaz", "start": "random", "runs": 120, "predictive_runs": 8}
+    settings = {"preset": "topaz", "runs": 120, "predictive_runs": 8}
     return fit(tracks, output=output, workers=workers, progress=progress, **settings)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -55,9 +56,14 @@ def test_crocker_writes_what_python_gives(command, tracks_file, tmp_path):
 def test_a_study_file_and_options_give_the_same_fit(command, tracks_file, tmp_path):
     (tmp_path / "cells.csv").write_bytes(tracks_file.read_bytes())
     (tmp_path / "study.toml").write_text(
-        'data = "cells.csv"\nmodels = ["random-walk"]\nruns = 50\n[priors]\nspeed = [1, 2]\n'
+        'data = "cells.csv"\nmodels = ["random-walk"]\nruns = 50\n[priors]\nrandom-walk.speed = 9\n'
     )
-    assert command("fit", tmp_path / "study.toml", "--runs", 3, "--workers", 1)[0] == 0
+    assert (
+        command(
+            "fit", tmp_path / "study.toml", "--prior", "speed=[1,2]", "--runs", 3, "--workers", 1
+        )[0]
+        == 0
+    )
     status, printed, _ = command(
         "fit", tracks_file, *TINY, "--prior", "speed=uniform(1,2)", "-o", tmp_path / "b"
     )
@@ -85,6 +91,7 @@ def test_a_study_file_and_options_give_the_same_fit(command, tracks_file, tmp_pa
         (lambda t: t, ["--prior", "L=norm(1,1)"], "L .* must be above 0"),
         (lambda t: t, ["--prior", "Q=1"], "no.* constant 'Q'|a constant 'Q'"),
         (lambda t: t, ["--prior", "noise=0"], "dorsogna.noise or alignment.noise or vicsek.noise"),
+        (lambda t: t, ["--bank", Path(__file__) / "bank"], "this is a file"),
         (lambda t: t, ["--runs", "0"], "runs cannot be 0"),
         (lambda t: t, ["--runs", "many"], "many"),
         (lambda t: t, ["--preset", "topaz"], "topaz preset assumes"),

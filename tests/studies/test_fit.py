@@ -88,6 +88,11 @@ def test_units_origin_and_order_do_not_matter(walkers, walkers_fit):
         assert theirs.median / unit == pytest.approx(ours.median, abs=ours.draws.std() / 2)
 
 
+def test_whole_pixel_positions_are_not_mistaken_for_biology(walkers):
+    pixels = walkers.assign(x=(walkers.x * 8).round(), y=(walkers.y * 8).round())
+    assert bf.fit(pixels, **RIVALS).verdict == "random-walk"
+
+
 def test_none_fits_says_what_the_models_miss(walkers):
     start = walkers.groupby("track_id")[["x", "y"]].transform("first")
     resting = walkers.track_id % 2 == 0
@@ -104,6 +109,9 @@ def test_a_bank_too_small_to_judge_names_no_model(walkers, runs, method):
     result = bf.fit(walkers, **RIVALS | {"runs": runs, "method": method})
     assert result.verdict == "cannot tell"
     assert "too small" in result.answer
+    assert (
+        runs > 1 or method == "abc" or not result.models["vicsek"].parameters["speed"].constrained
+    )
 
 
 def test_a_model_whose_runs_all_fail_is_listed_and_never_named(walkers, tmp_path):
@@ -192,12 +200,13 @@ def test_a_bank_serves_other_data_only_in_the_same_setup(tmp_path, walkers):
         bf.fit(walkers, **settings)
 
 
-def test_the_preset_s_runs_share_the_start_that_simulate_draws():
+def test_a_shared_start_is_the_one_that_simulate_draws():
     tracks = bf.simulate("dorsogna", {"C": 2, "L": 1}, seed=5)
     result = bf.fit(
         tracks,
         preset="topaz",
         seed=5,
+        start="shared",
         runs=1,
         models=[MODELS["dorsogna"]],
         priors={"C": 2, "L": 1},
@@ -207,8 +216,8 @@ def test_the_preset_s_runs_share_the_start_that_simulate_draws():
 
 
 def test_replicates_get_a_verdict_each_and_a_joint_one(small_swarm, walkers, tmp_path):
-    faster = small_swarm(1, "random-walk", WALK | {"speed": 4.0}).query("frame % 2 == 0")
-    result = bf.fit([walkers, faster], output=tmp_path, **RIVALS)
+    slower = small_swarm(1, "random-walk", WALK | {"speed": 0.25}).query("frame % 2 == 0")
+    result = bf.fit([walkers, slower], output=tmp_path, **RIVALS)
     assert [movie.verdict for movie in result.movies.values()] == ["random-walk"] * 2
     stored = json.loads((tmp_path / "result.json").read_text())
     assert (stored["verdict"], stored["agree"]) == ("random-walk", True)

@@ -21,4 +21,9 @@ def test_a_model_is_named_only_if_sure_and_fitting(sure, leader_fits, rival_fits
 
 
 def test_a_probability_is_never_rounded_up():
-    assert [stated(p) for p in (0.899, 0.57, 0.9999)] == ["0.89", "0.57", "over 0.99"]
+    assert [stated(p) for p in (0.899, 0.57, 0.9999, 0.001)] == [
+        "0.89",
+        "0.57",
+        "over 0.99",
+        "under 0.01",
+    ]

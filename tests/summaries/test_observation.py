@@ -53,9 +53,10 @@ def test_crossing_a_wall_ends_a_track():
         ([24] + [300] * 30, range(1, 31)),
         ([13, 92] + [120] * 30 + [100], range(2, 32)),
         ([50] * 5, range(5)),
+        ([1] * 8 + [40] * 14 + [0] * 30 + [1], range(8, 22)),
         ((100 * 1.05 ** np.arange(40)).astype(int), range(40)),
     ],
-    ids=["thin start", "both ends", "steady", "growing colony"],
+    ids=["thin start", "both ends", "steady", "long thin ends", "growing colony"],
 )
 def test_the_window_drops_only_thin_ends(counts, kept):
     assert movie.window(np.array(counts)) == kept
@@ -90,6 +91,22 @@ def test_the_noise_scale_recovers_pure_diffusion():
     kicks[0] *= 1000
     scales = movie.scales_of(bf.Tracks.from_positions(kicks.cumsum(axis=0), dt=2), lag=3)
     assert scales.noise == pytest.approx(0.3, rel=0.03)
+
+
+@pytest.mark.parametrize("pixel", [(0.1, 0.1), (0.1801, 0.25)])
+def test_the_pixel_grid_is_found_even_in_rounded_micrometres(pixel):
+    exact = swarm(0)
+    rounded = ((exact.positions / pixel).round() * pixel + 0.37).round(3)
+    tracks = bf.Tracks.from_positions(rounded.reshape(40, 80, 2))
+    assert movie.pixel_of(tracks, stride=0.2) == pytest.approx(pixel, rel=1e-3)
+    assert movie.pixel_of(exact, stride=0.2) is None
+
+
+def test_a_stray_detection_does_not_stretch_the_field():
+    table = swarm(0).to_dataframe()
+    assert len(movie.without_strays(bf.Tracks.from_dataframe(table)).frame) == len(table)
+    table.loc[100, "x"] = 5000
+    assert steps.extent(movie.without_strays(bf.Tracks.from_dataframe(table)))[0] < FIELD[0]
 
 
 def test_a_gap_is_not_a_step():

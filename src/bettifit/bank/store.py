@@ -14,7 +14,7 @@ from bettifit.bank.batches import Run, read_batch
 from bettifit.bank.plan import FORMAT, Plan, StageEntry
 from bettifit.bank.stages import Stage
 from bettifit.data.errors import InputError
-from bettifit.data.files import write_text
+from bettifit.data.files import check_folder, write_text
 
 _BATCH_NAME = re.compile(r"(\d+)-(\d+)\.nc")
 
@@ -28,9 +28,10 @@ class Bank:
 
     def check(self) -> Plan:
         """The plan on disk, or ours if there is none yet. Refuses a folder of other runs."""
+        check_folder(self.folder)
         path = self.folder / "plan.json"
         if not path.exists():
-            if self.folder.is_file() or any(self.folder.glob("[!.]*")):
+            if any(self.folder.glob("[!.]*")):
                 raise InputError(
                     f"{self.folder}: this is not a bank, as it has no plan.json. "
                     "Name a bank (the `bank` folder of an earlier fit) or a new folder."

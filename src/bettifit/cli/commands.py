@@ -86,8 +86,8 @@ def fit(
     preset
         Use the published set-up, in place of one taken from the data.
     start
-        Start simulations from the data's cells (the default), each at random, or all from one
-        random start (the preset's default).
+        Start simulations from the data's cells (the default), each at random (the preset's
+        default), or all from the start that `simulate` draws from the same seed.
     walls
         What the edges of the field do. By default periodic; under the preset, wrap.
     detected

@@ -16,11 +16,13 @@ def inspected(reading: Mapping[str, Any]) -> str:
 
 
 def fitted(result: "FitResult | JointResult") -> str:
+    from bettifit.studies.fit.verdict import stated
+
     lines = [result.answer]
     for label, movie in getattr(result, "movies", {}).items():
         lines.append(f"  {label} ({movie.reading['source']}): {movie.verdict}")
     for name, fit in sorted(result.models.items(), key=lambda item: -item[1].probability):
-        lines += ["", f"{name}: probability {fit.probability:.2f}, {FIT_IN_WORDS[fit.fits]}"]
+        lines += ["", f"{name}: probability {stated(fit.probability)}, {FIT_IN_WORDS[fit.fits]}"]
         lines += [f"  {miss}" for miss in fit.misses[:2]]
         if name == result.leader or (fit.fits is not False and fit.probability >= 0.05):
             lines += ["  Its parameters are therefore unreliable:"] * (fit.fits is False)

@@ -33,9 +33,11 @@ class Constant:
             allowed = value > 0 or (value == 0 and self.may_be_zero)
         if not allowed:
             bound = "0 or more" if self.may_be_zero else "above 0"
+            fix = "Give such a value."
+            if isinstance(value, Prior):
+                fix = "Use a prior that cannot be negative, such as loguniform or lognorm."
             raise InputError(
-                f"{self.name} ({self.meaning}) must be {bound}, unlike {value:g}. "
-                "Give a value or a prior within that range."
+                f"{self.name} ({self.meaning}) must be {bound}, unlike {value:g}. {fix}"
             )
 
 

@@ -14,9 +14,7 @@ from bettifit.data.arrays import Floats
 from bettifit.data.errors import InputError
 
 _BY_BOUNDS = ("uniform", "loguniform")
-_FORMS = (
-    "a number, 'uniform(low, high)', 'loguniform(low, high)' or, from SciPy, 'gamma(2, scale=1)'"
-)
+_FORMS = "a number, [low, high], 'loguniform(low, high)' or, from SciPy, 'gamma(2, scale=1)'"
 
 
 @dataclass(frozen=True)
@@ -121,10 +119,14 @@ def as_prior(given: object) -> Prior | float:
 def _parse(text: str) -> Prior | float:
     try:
         node = ast.parse(text.strip(), mode="eval").body
+        if isinstance(node, ast.List):
+            return as_prior(ast.literal_eval(node))
         if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
             return as_prior(float(text))
         arguments = tuple(float(ast.unparse(argument)) for argument in node.args)
         keywords = tuple((str(word.arg), float(ast.unparse(word.value))) for word in node.keywords)
+    except InputError:
+        raise
     except (SyntaxError, ValueError):
         raise InputError(f"{text!r} is not a prior. Write {_FORMS}.") from None
     return Prior(node.func.id.lower(), arguments, keywords)

@@ -25,7 +25,7 @@ def facts_of(reading: Mapping[str, Any]) -> list[tuple[str, str]]:
         ("Detections", f"{reading['detections']:,}, of which {reading['untracked']:,} untracked"),
         ("Tracks", f"{reading['tracks']:,}, with {reading['gaps']:,} gaps"),
         ("Frames", f"{reading['frames']:,} ({first} to {last}), {reading['empty_frames']:,} empty"),
-        ("Cells a frame", f"{fewest:,} to {most:,}"),
+        ("Cells a frame", f"{fewest:,} to {most:,}" if fewest < most else f"{most:,}"),
         ("Positions", f"{reading['dimensions']}D: {extent}"),
         ("Length unit", reading["length_unit"] or "not stated"),
         ("Interval", interval),

@@ -10,6 +10,7 @@ from bettifit.report.facts import FIT_IN_WORDS, facts_of
 from bettifit.report.page import COLOURS, INK, write_page
 from bettifit.studies.fit.replicates import JointResult
 from bettifit.studies.fit.result import FitResult
+from bettifit.studies.fit.verdict import stated
 
 
 def write_reports(result: FitResult | JointResult, folder: Path) -> None:
@@ -19,6 +20,7 @@ def write_reports(result: FitResult | JointResult, folder: Path) -> None:
         "result": result,
         "colours": colours,
         "figures": figures,
+        "stated": stated,
         "fit_in_words": FIT_IN_WORDS,
     }
     if isinstance(result, JointResult):

@@ -7,7 +7,7 @@ from pydantic import BaseModel, JsonValue, ValidationError
 
 from bettifit.bank import Plan
 from bettifit.data.errors import InputError
-from bettifit.data.files import write_text
+from bettifit.data.files import check_folder, write_text
 
 
 class Claim(BaseModel, frozen=True):
@@ -18,6 +18,7 @@ class Claim(BaseModel, frozen=True):
 
     def check(self, folder: Path, outputs: Iterable[str]) -> None:
         """Refuse a folder in which writing `outputs` would replace something else."""
+        check_folder(folder)
         if reason := self._objection(folder, outputs):
             raise InputError(f"{folder}: {reason}. Choose another output folder.")
 
@@ -26,8 +27,6 @@ class Claim(BaseModel, frozen=True):
         write_text(folder / "study.json", self.model_dump_json(indent=2))
 
     def _objection(self, folder: Path, outputs: Iterable[str]) -> str | None:
-        if folder.is_file():
-            return "this is a file, not a folder"
         if not (folder / "study.json").exists():
             present = [name for name in outputs if (folder / name).exists()]
             return f"this folder holds a {present[0]} of a different study" if present else None

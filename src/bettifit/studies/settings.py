@@ -38,4 +38,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: this is not valid TOML: {error}. Mend that line.") from None
+        raise InputError(
+            f"{path}: this is not valid TOML: {error}. Text needs quotation marks, and a path with "
+            "backslashes single ones."
+        ) from None

@@ -42,6 +42,8 @@ class SimulationSettings(Settings):
 
 
 def simulate(model: Model, given: Mapping[str, object], settings: SimulationSettings) -> Tracks:
+    if not isinstance(given, Mapping):
+        raise InputError(f"Give the constants by name, as in {{'C': 1.8}}; got {given!r}.")
     constants = {constant.name: constant for constant in model.constants}
     if unknown := [name for name in given if name not in constants]:
         raise InputError(

@@ -58,6 +58,7 @@ class Observation:
     field: tuple[float, float]
     histories: Ints | None = None
     detected: float = 1.0
+    pixel: tuple[float, ...] | None = None  # the grid that positions are rounded to
 
     def __call__(
         self, tracks: Tracks, seed: SeedSequence, *, localisation: float = 0, jitter: float = 0
@@ -80,6 +81,8 @@ class Observation:
             positions += rng.normal(0, localisation, positions.shape)
         if jitter:
             positions += rng.normal(0, jitter, (tracks.frame[-1] + 1, 2)).take(frame, axis=0)
+        if self.pixel:
+            positions = (positions / self.pixel).round() * self.pixel
         return replace(tracks, frame=frame, track=track[rows], positions=positions, track_ids=None)
 
 

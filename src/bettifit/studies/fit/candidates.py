@@ -73,6 +73,8 @@ def candidates_for(experiment: Experiment, settings: FitSettings) -> dict[str, C
             known[constant.name].append(constant)
             known[f"{model.name}.{constant.name}"].append(constant)
     for key, value in settings.priors.items():
+        if key in FitSettings.model_fields:
+            raise InputError(f"{key} is a setting, not a constant. Move it above [priors].")
         if key not in known:
             names = ", ".join(name for name in known if "." not in name)
             raise InputError(f"No model of this study has a constant {key!r}. They have {names}.")

@@ -34,7 +34,9 @@ def run_fit(study: Study) -> FitResult:
     runs = study.prior_runs()
     if not any(runs.values()):
         reason, _ = sum((own.failures for own in runs.values()), Counter[str]()).most_common(1)[0]
-        raise InputError(f"Every run failed, most often because {reason}. Check the priors.")
+        raise InputError(
+            f"Every run failed, most often because {reason}. Try other priors, in a new folder."
+        )
     learners = learning.learn_models(study, runs)
     findings = METHODS[study.settings.method](study, runs, learners)
     predictive, at_median = _predictive_runs(study, findings)

@@ -1,6 +1,6 @@
 """From a movie and settings to the conditions under which simulations are run and compared."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
@@ -50,12 +50,12 @@ class Experiment:
     recipe: CrockerRecipe
     motion: MotionRecipe
     scales: Scales | None  # None for the published constants
-    choices: tuple[str, ...]  # what was decided, for the report
+    choices: tuple[str, ...] = ()  # what was decided, for the report
 
     @property
     def units(self) -> tuple[str, str]:
         """Of length and of time, as a label would name them."""
-        return self.tracks.length_unit or "unit", self.tracks.time_unit or "time unit"
+        return self.tracks.length_unit or "units", self.tracks.time_unit or "time unit"
 
     def file_frames(self, frames: Ints) -> Ints:
         return self.first_frame + self.stride * frames
@@ -71,7 +71,8 @@ class Experiment:
 def design(tracks: Tracks, settings: FitSettings, scales: Scales | None = None) -> Experiment:
     """`scales` replaces the movie's own as the base of default priors, for replicates."""
     _check_movie(tracks)
-    start = settings.start or ("shared" if settings.preset else "data")
+    # A shared start that is not the data's own would make the posterior narrow and wrong.
+    start = settings.start or ("random" if settings.preset else "data")
     experiment = (
         _published(tracks, start, settings.detected)
         if settings.preset
@@ -127,7 +128,7 @@ def _published(tracks: Tracks, start: Start, detected: float) -> Experiment:
         observation=Observation(field=setup.field, detected=detected),
         recipe=topaz.RECIPE,
         motion=MotionRecipe(
-            first=min(int(tracks.frame[0]) + 1, topaz.RECIPE.frames[0].item()),
+            first=1,
             last=topaz.RECIPE.frames[-1].item(),
             frames=COMPARED_DETECTIONS // PUBLISHED_CELLS,
             spacing=PUBLISHED_SCALES.length,
@@ -141,7 +142,8 @@ def _published(tracks: Tracks, start: Start, detected: float) -> Experiment:
     )
 
 
-def _from_data(whole: Tracks, detected: float, shared: Scales | None) -> Experiment:
+def _from_data(read: Tracks, detected: float, shared: Scales | None) -> Experiment:
+    whole = movie.without_strays(read)
     renumbered, stride = movie.renumbered(whole)
     if (renumbered.frame[-1] + 1) * np.bincount(renumbered.frame).max() > MOST_DETECTIONS:
         _refuse(
@@ -151,17 +153,17 @@ def _from_data(whole: Tracks, detected: float, shared: Scales | None) -> Experim
         )
     window = movie.window(np.bincount(renumbered.frame))
     tracks = movie.cropped(renumbered, window)
+    _check_movie(tracks)
     recipe = _recipe(tracks)
     own = movie.scales_of(tracks, recipe.lag)
     scales = shared or own
     width, height = steps.extent(tracks).tolist()
+    pixel = movie.pixel_of(tracks, own.stride)
     histories = histories_of(tracks)
     counts = histories[:, 0]
     population = np.maximum.accumulate(np.round(counts / detected).astype(np.int64))
-    first, last = (int(whole.frame[0]) + stride * frame for frame in (window[0], window[-1]))
-    length, time = tracks.length_unit or "units", tracks.time_unit or "time unit"
-    dropped = int(renumbered.frame[-1]) + 1 - len(window)
-    return Experiment(
+    first = int(whole.frame[0]) + stride * window.start
+    experiment = Experiment(
         tracks=tracks,
         first_frame=first,
         stride=stride,
@@ -174,7 +176,7 @@ def _from_data(whole: Tracks, detected: float, shared: Scales | None) -> Experim
             spacing=own.length,
             collapse=movie.tightest_spacing(tracks, recipe.frames, population) / COLLAPSE_FOLD,
         ),
-        observation=Observation(field=(width, height), histories=histories),
+        observation=Observation(field=(width, height), histories=histories, pixel=pixel),
         recipe=recipe,
         motion=MotionRecipe(
             # The start's velocities come from the first steps, so those are left out too.
@@ -185,17 +187,31 @@ def _from_data(whole: Tracks, detected: float, shared: Scales | None) -> Experim
             stride=own.stride,
         ),
         scales=scales,
-        choices=(
-            f"Frames {first} to {last} are used."
-            + (f" Opening or closing frames dropped for too few cells: {dropped}." * bool(dropped)),
-            f"The field is {width:.4g} × {height:.4g} {length}, the box around all cells.",
-            f"Simulations show as many cells as each frame of the data ({counts.min()} to "
-            f"{counts.max()}), and their tracks break as often.",
-            f"Default priors are scaled to a spacing of {scales.length:.3g} {length} and a speed "
-            f"of {scales.speed:.3g} {length} per {time}.",
-            f"A heading is the direction moved over {recipe.lag} frames. Crockers are compared in "
-            f"{len(recipe.frames)} frames, at {len(recipe.scales)} scales.",
-        ),
+    )
+    strays, dropped = len(read.frame) - len(whole.frame), len(whole.frame) - len(tracks.frame)
+    return replace(experiment, choices=tuple(_choices(experiment, scales, strays, dropped)))
+
+
+def _choices(experiment: Experiment, scales: Scales, strays: int, dropped: int) -> Iterator[str]:
+    tracks, recipe, (length, time) = experiment.tracks, experiment.recipe, experiment.units
+    first, last = experiment.file_frames(tracks.frame[[0, -1]])
+    yield f"Frames {first} to {last} are used."
+    if dropped:
+        yield f"The frames before or after hold too few cells. Detections left out: {dropped:,}."
+    if strays:
+        yield f"Detections left out for lying far outside the field: {strays:,}."
+    width, height = experiment.setup.field
+    yield f"The field is {width:.4g} × {height:.4g} {length}, the box around all cells."
+    yield "Simulations show as many cells as each frame of the data, in tracks that break as often."
+    if pixel := experiment.observation.pixel:
+        yield f"Like the data, they sit on a grid of {pixel[0]:.3g} × {pixel[1]:.3g} {length}."
+    yield (
+        f"Default priors are scaled to a spacing of {scales.length:.3g} {length} and a speed of "
+        f"{scales.speed:.3g} {length} per {time}."
+    )
+    yield (
+        f"A heading is the direction moved over {recipe.lag} frames. Crockers are compared in "
+        f"{len(recipe.frames)} frames, at {len(recipe.scales)} scales."
     )
 
 
@@ -205,7 +221,7 @@ def _recipe(tracks: Tracks) -> CrockerRecipe:
         _refuse(
             tracks,
             "no cell is followed from one frame to the next, so there is no motion to fit. "
-            "Export the tracks with their ids.",
+            "Check that the table has track ids, and evenly spaced frame numbers.",
         )
     if not np.nanmax(np.abs(moved)) or not steps.extent(tracks).all():
         _refuse(tracks, "no cell moves, or all lie on one line. Check the x and y columns.")

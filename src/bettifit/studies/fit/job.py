@@ -26,12 +26,14 @@ def fit_movies(
     movies: Sequence[Tracks], settings: FitSettings, folder: Path, progress: Progress
 ) -> FitResult | JointResult:
     """Banks go in `folder`, unless the settings name another place."""
-    identities = [fingerprint([m.frame, np.sort(m.positions, axis=0)]) for m in movies]
+    identities = [fingerprint([m.frame - m.frame[0], np.sort(m.positions, axis=0)]) for m in movies]
     for later, identity in enumerate(identities):
         if identity in identities[:later]:
             raise InputError(
                 f"{movies[later].reading.source}: this movie is given twice. Give it once."
             )
+    if settings.bank and folder.resolve().is_relative_to(settings.bank.resolve()):
+        raise InputError(f"{folder}: the output cannot go inside the bank. Name another folder.")
     studies = _studies(movies, settings, settings.bank or folder / "bank")
     claim = Claim(data=identities, plan=next(iter(studies.values())).bank.plan)
     claim.check(folder, [*OUTPUTS, *(studies if len(movies) > 1 else [])])

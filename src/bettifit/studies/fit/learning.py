@@ -31,11 +31,15 @@ def learn_choice(runs: Mapping[str, Runs]) -> LearnedChoice:
 
 
 def learned(study: Study, runs: Mapping[str, Runs], models: Mapping[str, LearnedModel]) -> Findings:
-    # With next to no runs nothing is learned: each model keeps its prior, less what failed.
+    # With next to no runs nothing is learned: each model keeps its prior.
     successes = sum(map(len, runs.values()))
     findings = Findings(
         probability={name: len(own) / successes for name, own in runs.items()},
-        draws={name: own.shares for name, own in runs.items() if len(own)}
+        draws={
+            name: study.rng("prior", name).random((300, own.shares.shape[1]))
+            for name, own in runs.items()
+            if own
+        }
         | {name: model.draws(study.observed_row[None])[0] for name, model in models.items()},
         coverage={name: coverage(m.held_out_draws(), m.truth) for name, m in models.items()},
     )

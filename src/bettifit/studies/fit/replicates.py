@@ -28,10 +28,12 @@ def shared_scales(experiments: Sequence[Experiment]) -> Scales | None:
     first, own = experiments[0], [e.scales for e in experiments if e.scales]
     if len(own) < 2:
         return None
-    for other, scales in zip(experiments[1:], own[1:], strict=True):
-        files = f"{first.tracks.reading.source} and {other.tracks.reading.source}"
+    for number, (other, scales) in enumerate(zip(experiments, own, strict=True), start=1):
+        files = (
+            f"Movie 1 ({first.tracks.reading.source}) and {number} ({other.tracks.reading.source})"
+        )
         fix = "Convert them to the same units, or fit each alone."
-        for ours, theirs in zip(first.units, other.units, strict=True):
+        for ours, theirs in zip(_units(first), _units(other), strict=True):
             if ours != theirs:
                 raise InputError(f"{files} are in different units, {ours} and {theirs}. {fix}")
         for what, ratio in [
@@ -44,6 +46,11 @@ def shared_scales(experiments: Sequence[Experiment]) -> Scales | None:
                     f"cells' {what} differs {fold:.0f}-fold. {fix}"
                 )
     return Scales(**{name: float(gmean([vars(s)[name] for s in own])) for name in vars(own[0])})
+
+
+def _units(experiment: Experiment) -> list[str]:
+    tracks = experiment.tracks
+    return [unit or "not stated" for unit in (tracks.length_unit, tracks.time_unit)]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -81,11 +88,11 @@ class JointResult:
 
     @cached_property
     def differing_parameters(self) -> list[str]:
-        """Those of the leading model for which no value lies in every movie's central 98%."""
+        """Those of the leading model for which no value lies in every movie's central 95%."""
         differing = []
         for key in self.models[self.leader].parameters:
             ends = np.array(
-                [np.quantile(e.draws, [0.01, 0.99]) for e in self.estimates_of(key) if e]
+                [np.quantile(e.draws, [0.025, 0.975]) for e in self.estimates_of(key) if e]
             )
             if ends[:, 0].max() > ends[:, 1].min():
                 differing.append(key)
@@ -111,11 +118,13 @@ class JointResult:
             return f"We cannot tell, since your {count} movies disagree: {self.disagreements[0]}"
         if self.verdict == rule.NONE_FITS:
             return f"None of the models tried explains all {count} of your movies."
+        if self.models[self.leader].fits is None:
+            return next(iter(self.movies.values())).answer  # which says that the bank is too small
         if self.verdict == rule.CANNOT_TELL:
             return f"We cannot tell: none of your {count} movies settles on a model."
         naming = sum(movie.verdict == self.verdict for movie in self.movies.values())
         return (
-            f"Your cells behave like {rule.cells_of(self.verdict, self.models[self.verdict])}: "
+            f"Your cells {self.models[self.verdict].story}, as in the {self.verdict} model: "
             f"{naming} of {count} movies name it, and none contradicts it."
         )
 

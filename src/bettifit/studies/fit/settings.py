@@ -92,12 +92,13 @@ class FitSettings(Settings):
         stored, given = cls.checked(values, path), cls.checked(overrides)
         if not stored.data:
             raise InputError(f'{path}: no data are named. Add a line such as data = "tracks.csv".')
+        kept = {k: v for k, v in stored.priors.items() if k.rpartition(".")[2] not in given.priors}
         changes = {
             "data": tuple(path.parent / file for file in stored.data),
             "output": stored.output and path.parent / stored.output,
             "bank": stored.bank and path.parent / stored.bank,
             **{name: getattr(given, name) for name in given.model_fields_set},
-            "priors": stored.priors | given.priors,
+            "priors": kept | given.priors,
         }
         return stored.model_copy(update=changes)
 

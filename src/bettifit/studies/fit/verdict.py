@@ -33,15 +33,11 @@ def lowest_bic(models: Mapping[str, ModelFit]) -> str | None:
     return min(scored, key=lambda name: models[name].bic, default=None)
 
 
-def cells_of(name: str, fit: ModelFit) -> str:
-    return f"cells that {fit.story} (the {name} model)"
-
-
 def verdict_on(models: Mapping[str, ModelFit], *, by_bic: bool, more_runs_help: bool) -> Verdict:
     """The published methods choose `by_bic`, and ours by probability."""
     published = lowest_bic(models) if by_bic else None
     leader = published or likeliest(models)
-    fit, cells = models[leader], cells_of(leader, models[leader])
+    fit = models[leader]
     # A model that next to never runs to the end cannot have made a movie that did.
     hopeless = {
         name
@@ -55,14 +51,17 @@ def verdict_on(models: Mapping[str, ModelFit], *, by_bic: bool, more_runs_help: 
         sentence = f"None of the models tried explains your cells. The nearest is {leader}"
         sentence += f", by {ground}." if published else ", and even that fails its test of fit."
     elif name == leader and len(models) == 1:
-        sentence = f"Your cells pass for {cells}, the only model tried."
+        sentence = (
+            f"The only model tried, {leader}, passes its test of fit: your cells may {fit.story}."
+        )
     elif name == leader:
-        sentence = f"Your cells behave like {cells}, which has {ground} and passes its test of fit."
+        sentence = (
+            f"Your cells {fit.story}: the {leader} model has {ground} and passes its test of fit."
+        )
     elif fit.fits is None:
         sentence = (
-            f"The bank is too small to tell: {leader} leads with {ground}, but testing its fit "
-            f"takes {FEWEST_TO_JUDGE} successful runs, and it has {fit.runs - fit.failed}. "
-            "Ask for more runs."
+            f"The bank is too small to tell: judging a model takes {FEWEST_TO_JUDGE} successful "
+            f"runs, and {leader} has {fit.runs - fit.failed}. Ask for more runs."
         )
     elif not fit.fits:
         sentence = (
@@ -76,14 +75,14 @@ def verdict_on(models: Mapping[str, ModelFit], *, by_bic: bool, more_runs_help: 
             else "More runs are unlikely to help; a longer movie or more cells may."
         )
         sentence = (
-            f"We cannot tell which model explains your cells. The likeliest are {cells}, with "
+            f"We cannot tell which model explains your cells. The likeliest is {leader}, with "
             f"{ground}, short of {SURE}. {advice}"
         )
     return Verdict(name, sentence)
 
 
 def stated(probability: float) -> str:
-    """Two decimals, never rounded up to certainty or to the threshold."""
-    return (
-        "over 0.99" if probability > 0.99 else f"{math.floor(probability * 100 + 1e-9) / 100:.2f}"
-    )
+    """Two decimals, never rounded to certainty or up to the threshold."""
+    if not 0.01 <= probability <= 0.99:
+        return "over 0.99" if probability > 0.5 else "under 0.01"
+    return f"{math.floor(probability * 100 + 1e-9) / 100:.2f}"
