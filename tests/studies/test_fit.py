@@ -217,7 +217,8 @@ def test_a_shared_start_is_the_one_that_simulate_draws():
 
 def test_replicates_get_a_verdict_each_and_a_joint_one(small_swarm, walkers, tmp_path):
     slower = small_swarm(1, "random-walk", WALK | {"speed": 0.25}).query("frame % 2 == 0")
-    result = bf.fit([walkers, slower], output=tmp_path, **RIVALS)
+    # With a free persistence, so short a movie says little about the speed.
+    result = bf.fit([walkers, slower], priors={"persistence": 1}, output=tmp_path, **RIVALS)
     assert [movie.verdict for movie in result.movies.values()] == ["random-walk"] * 2
     stored = json.loads((tmp_path / "result.json").read_text())
     assert (stored["verdict"], stored["agree"]) == ("random-walk", True)
