@@ -46,22 +46,20 @@ class Judge:
     """The default method, learned once from a bank."""
 
     def __init__(self, study, runs):
-        self.names = list(runs)
+        self.names, self.candidates = list(runs), study.candidates
         self.models = learning.learn_models(study, runs)
         self.choice = learning.learn_choice(runs)
 
     def verdicts(self, rows):
-        passes = np.array([m.misfit(rows).p_value > LEVEL for m in self.models.values()]).T
-        return np.array(
-            [
-                decide(
-                    self.names[p.argmax()],
-                    p.max() >= SURE,
-                    dict(zip(self.names, fits, strict=True)),
-                )
-                for p, fits in zip(self.choice.probabilities(rows), passes.tolist(), strict=True)
-            ]
-        )
+        fits = {name: model.misfit(rows).p_value > LEVEL for name, model in self.models.items()}
+        draws = {name: model.draws(rows) for name, model in self.models.items()}
+        verdicts = []
+        for k, probabilities in enumerate(self.choice.probabilities(rows)):
+            leader = self.names[probabilities.argmax()]
+            vanishing = self.candidates[leader].vanishing(draws[leader][k])
+            sure = probabilities.max() >= SURE and not vanishing
+            verdicts.append(decide(leader, sure, {name: bool(fits[name][k]) for name in fits}))
+        return np.array(verdicts)
 
 
 def print_table(header, rows):

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from machine import processor
 from strangers import INTO_THE_WOUND, TO_A_POINT
-from trials import BANK_SEED, Judge, parser_for, print_table, published_study, unseen
+from trials import BANK_SEED, TEST_SEED, Judge, parser_for, print_table, published_study, unseen
 
 import bettifit as bf
 from bettifit.data.setup import PUBLISHED_SCALES
@@ -130,7 +130,8 @@ def main(folder, wound):
     print_table(["", "Exact positions", "Imperfect"], [[k, exact[k], imperfect[k]] for k in exact])
 
     to_a_point = strangers(clean, folder / "clean-tests", TO_A_POINT)
-    alone = strangers(blurred, folder / "uncoupled", "vicsek", priors=errors | {"coupling": 0})
+    uncoupled = {"priors": errors | {"coupling": 0}, "seed": TEST_SEED + 1}
+    alone = strangers(blurred, folder / "uncoupled-tests", "vicsek", **uncoupled)
     print_table(
         [
             "Data",

@@ -62,6 +62,15 @@ def test_case_18_draws_stay_inside_the_prior_and_do_not_pile_up(model, a):
         assert np.median(draws) == pytest.approx(stats.halfnorm(0, NOISE).median(), abs=0.02)
 
 
+def test_case_15_a_constant_summary_changes_no_posterior():
+    rng = np.random.default_rng(0)
+    shares = rng.random((99, 2))
+    rows = summarise(shares, rng)
+    padded = np.pad(rows, [(0, 0), (0, 1)], constant_values=0.1)
+    plain, extra = (LearnedModel(r[1:], shares[1:], np.arange(r.shape[1])) for r in (rows, padded))
+    assert np.array_equal(plain.draws(rows[:1]), extra.draws(padded[:1]))
+
+
 def test_the_test_of_fit_spares_the_model_s_own_data(model):
     rng = np.random.default_rng(2)
     p_values = model.misfit(summarise(rng.random((2000, 3)), rng)).p_value

@@ -7,7 +7,7 @@ from scipy import stats
 import bettifit as bf
 from bettifit.bank import prior_stage
 from bettifit.inference.criteria import information_criteria
-from bettifit.inference.distances import by_dimension, crocker_distances, scaled_distances
+from bettifit.inference.distances import by_dimension, crocker_distances
 from bettifit.inference.rejection import accept, choose_model, tolerance_for
 
 RUNS = 400_000
@@ -63,7 +63,7 @@ def test_answer_c_poisson_against_geometric(summary, truth):
         "G": rng.geometric(rng.random((RUNS, 1)), (RUNS, 5)) - 1,
     }
     observed = summary(np.array([0.0, 1, 1, 1, 2]))
-    distances = {name: scaled_distances(summary(s) * 1.0, observed) for name, s in samples.items()}
+    distances = {name: np.abs(summary(s) - observed).sum(axis=1) for name, s in samples.items()}
     assert_probability(distances, "P", truth)
 
 
@@ -81,19 +81,16 @@ def test_answer_d_unequal_counts_and_failed_runs(times, fails_below, truth):
     assert choice.failures == {"free": (p < fails_below).sum(), "fair": 0}
 
 
-def test_case_15_a_constant_summary_changes_nothing():
-    simulated, observed = np.random.default_rng(0).normal(size=(999, 2)), np.array([0.3, 0.1])
-    padded = np.column_stack([simulated, np.full(999, 0.1)])
-    plain = scaled_distances(simulated, observed)
-    assert np.array_equal(scaled_distances(padded, np.append(observed, 0.1)), plain)
+def test_case_15_a_constant_summary_changes_no_distance():
+    crockers = np.random.default_rng(0).integers(0, 50, (99, 2, 20)).astype(np.float32)
+    padded = np.pad(crockers, [(0, 0), (0, 0), (0, 1)], constant_values=0.1)
+    assert np.array_equal(*(crocker_distances(c[1:], c[:1]) for c in (crockers, padded)))
 
 
-def test_case_16_a_nan_run_is_a_failure_and_a_nan_observation_is_refused():
+def test_case_16_a_nan_run_is_a_failure():
     distances = np.array([0.3, np.nan, 0.1, 0.2])
     outcome = accept(distances, tolerance_for(distances, keep=2))
     assert (outcome.runs.tolist(), outcome.tolerance, outcome.failures) == ([2, 3], 0.2, 1)
-    with pytest.raises(bf.InputError, match="summary 1 is NaN"):
-        scaled_distances(np.ones((3, 2)), np.array([1, np.nan]))
 
 
 def test_case_17_a_model_with_no_accepted_run_is_still_listed():

@@ -9,6 +9,7 @@ from scipy import stats
 import bettifit as bf
 from bettifit.data.errors import SimulationError
 from bettifit.models import MODELS
+from bettifit.summaries.motion import MotionRecipe
 
 QUICK = {"workers": 1, "progress": False, "map": "off", "predictive_runs": 4}
 RIVALS = {"models": "random-walk,vicsek", "runs": 120, **QUICK}
@@ -93,6 +94,14 @@ def test_whole_pixel_positions_are_not_mistaken_for_biology(walkers):
     assert bf.fit(pixels, **RIVALS).verdict == "random-walk"
 
 
+def test_cells_of_one_speed_that_ignore_each_other_are_not_called_vicsek(small_swarm):
+    loners = small_swarm(0, "vicsek", {"speed": 1, "coupling": 0, "noise": 0.5, "radius": 2})
+    result = bf.fit(loners, **RIVALS)
+    assert result.models["vicsek"].probability > 0.9
+    assert result.verdict == "cannot tell"
+    assert "coupling is too weak to be told from none" in result.answer
+
+
 def test_none_fits_says_what_the_models_miss(walkers):
     start = walkers.groupby("track_id")[["x", "y"]].transform("first")
     resting = walkers.track_id % 2 == 0
@@ -125,6 +134,13 @@ def test_a_model_whose_runs_all_fail_is_listed_and_never_named(walkers, tmp_path
     assert result.verdict == "random-walk"
     with pytest.raises(bf.InputError, match="Every run failed, most often because it blew up"):
         bf.fit(walkers, **RIVALS | {"models": [Doomed()]})
+
+
+def test_case_16_a_nan_observed_summary_is_refused_at_once(walkers, tmp_path, monkeypatch):
+    monkeypatch.setattr(MotionRecipe, "__call__", lambda self, tracks: np.array([np.nan]))
+    with pytest.raises(bf.InputError, match="its motion summary is not a number"):
+        bf.fit(walkers, output=tmp_path / "out", **RIVALS)
+    assert not (tmp_path / "out").exists()
 
 
 def test_any_constant_can_be_fixed_or_given_a_prior(walkers):

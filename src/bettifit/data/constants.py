@@ -17,6 +17,7 @@ class Constant:
     scaled: Callable[[Scales], Prior] | None = None
     unit: str = ""  # in terms of {length} and {time}
     may_be_zero: bool = False
+    essential: bool = False  # at 0 the model's story is void, and no other model covers that case
 
     def default(self, scales: Scales | None) -> Prior | float:
         """The value or prior for data of these scales; without any, for the published set-up."""

@@ -33,9 +33,9 @@ class Vicsek:
             name="coupling",
             meaning="rate of turning towards the neighbours",
             unit="1/{time}",
-            # Any weaker, and cells that ignore each other would pass for this model.
             scaled=lambda scales: Prior.loguniform(0.3 / scales.time, 10 / scales.time),
             may_be_zero=True,
+            essential=True,
         ),
         Constant(
             name="noise",

@@ -17,10 +17,13 @@ from bettifit.data.priors import Prior
 from bettifit.data.seeds import substream
 from bettifit.data.setup import Setup
 from bettifit.data.tracks import Tracks
+from bettifit.inference.checks import INTERVAL
 from bettifit.models import Model
 from bettifit.studies.fit.experiment import Experiment
 from bettifit.studies.fit.settings import FitSettings
 from bettifit.summaries.observation import MEASUREMENT, Observation
+
+NEGLIGIBLE_SHARE = 0.05  # of a default prior, at its low end
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,7 +53,13 @@ class Sampler:
 class Candidate:
     constants: Mapping[str, Constant]
     priors: Mapping[str, Prior]
+    negligible: Mapping[str, float]  # for each essential parameter, a value as good as 0
     sampler: Sampler
+
+    def vanishing(self, draws: Floats) -> list[str]:
+        """The essential parameters that these posterior draws cannot tell from 0."""
+        low = self.values(np.quantile(draws, [INTERVAL[0]], axis=0)) if self.priors else {}
+        return [name for name in low if low[name].item() < self.negligible.get(name, 0)]
 
     def shares(self, parameters: Mapping[str, ArrayLike], runs: int) -> Floats:
         """(runs, parameters): each value as the share of its prior that lies below it."""
@@ -96,6 +105,12 @@ def _candidate(model: Model, experiment: Experiment, settings: FitSettings) -> C
     return Candidate(
         constants=constants,
         priors={name: value for name, value in values.items() if isinstance(value, Prior)},
+        negligible={
+            name: default.quantile(NEGLIGIBLE_SHARE).item()
+            for name, constant in constants.items()
+            if constant.essential
+            and isinstance(default := constant.default(experiment.scales), Prior)
+        },
         sampler=Sampler(
             model=model,
             fixed={name: value for name, value in values.items() if not isinstance(value, Prior)},

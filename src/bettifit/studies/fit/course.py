@@ -51,6 +51,7 @@ def run_fit(study: Study) -> FitResult:
             failures=runs[name].failures,
             fixed=candidate.sampler.fixed,
             parameters=_estimates(study, name, findings),
+            vanishing=candidate.vanishing(findings.draws[name]) if runs[name] else [],
             bic=criteria.bic,
             aic=criteria.aic,
             best=_best_run(study, runs[name], predictive[name]) if runs[name] else None,

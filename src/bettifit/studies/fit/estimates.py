@@ -1,6 +1,6 @@
 """What a fit found about one model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -96,6 +96,7 @@ class ModelFit:
     failures: Mapping[str, int]  # reason -> runs
     fixed: Mapping[str, float]
     parameters: Mapping[str, Estimate]
+    vanishing: Sequence[str]  # essential parameters that may be 0, which keeps it from being named
     bic: float
     aic: float
     best: BestRun | None
@@ -120,6 +121,7 @@ class ModelFit:
             "fits": self.fits,
             "fit_p_value": self.goodness and self.goodness.p_value,
             "misses": self.misses,
+            "vanishing": self.vanishing,
             "bic": self.bic,
             "aic": self.aic,
             "runs": self.runs,

@@ -22,6 +22,7 @@ class Findings:
     probability: Mapping[str, float]
     draws: Mapping[str, Floats]  # as shares of the prior, for each model with a successful run
     coverage: Mapping[str, Floats]  # of each parameter's interval, on held-out runs
+    accepted: Mapping[str, int] = field(default_factory=dict)  # behind rejection's probabilities
     checked: tuple[str, ...] = ()  # the models of `check`
     check: ChoiceCheck | None = None
     evidence: Evidence | None = None

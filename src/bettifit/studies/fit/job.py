@@ -38,7 +38,7 @@ def fit_movies(
     claim = Claim(data=identities, plan=next(iter(studies.values())).bank.plan)
     claim.check(folder, [*OUTPUTS, *(studies if len(movies) > 1 else [])])
     for study in studies.values():
-        study.bank.check()
+        study.check()
     claim.stake(folder)
     with learning_threads(settings.workers):
         results = {

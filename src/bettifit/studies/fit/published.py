@@ -39,6 +39,7 @@ def abc(study: Study, runs: Mapping[str, Runs], _: object = None) -> Findings:
         probability=choice.probability,
         draws={name: own.shares[nearest(own, own.distance)] for name, own in runs.items() if own},
         coverage={},
+        accepted=choice.accepted,
     )
     usable = {name: own for name, own in runs.items() if len(own) > 1}
     return _checked(study, usable, findings) if usable else findings

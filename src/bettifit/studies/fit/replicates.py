@@ -159,6 +159,7 @@ def _pooled(fits: Sequence[ModelFit]) -> ModelFit:
         parameters={
             key: _mixture([own[key] for own in estimated]) for key in next(iter(estimated), {})
         },
+        vanishing=sorted({name for fit in fits for name in fit.vanishing}),
         bic=sum(fit.bic for fit in fits),
         aic=sum(fit.aic for fit in fits),
         best=None,

@@ -65,6 +65,7 @@ class FitResult:
                 "verdict": self.verdict,
                 "answer": self.answer,
                 "lowest_bic": rule.lowest_bic(self.models),
+                "accepted": findings.accepted,
                 "models": {name: fit.to_dict() for name, fit in self.models.items()},
                 "check": check and {"models": findings.checked, **asdict(check)},
                 "evidence": findings.evidence,

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from bettifit.bank import Bank, Progress, Stage, fill, given_stage, prior_stage
 from bettifit.bank.stages import Kind
 from bettifit.data.arrays import Floats, Ints
+from bettifit.data.errors import InputError
 from bettifit.data.seeds import substream
 from bettifit.data.setup import Scales
 from bettifit.data.tracks import Tracks
@@ -72,7 +73,14 @@ class Study:
     @cached_property
     def observed(self) -> dict[str, NDArray[Any]]:
         tracks = self.experiment.tracks
-        return {name: recipe(tracks) for name, recipe in self.experiment.recipes.items()}
+        summaries = {name: recipe(tracks) for name, recipe in self.experiment.recipes.items()}
+        for name, values in summaries.items():
+            if np.isnan(values).any():
+                raise InputError(
+                    f"{tracks.reading.source}: its {name} summary is not a number, so no run can "
+                    "be compared with it. Check the positions and times."
+                )
+        return summaries
 
     @cached_property
     def table(self) -> FeatureTable:
@@ -82,6 +90,11 @@ class Study:
     @cached_property
     def observed_row(self) -> Floats:
         return self.table.row(self.observed)
+
+    def check(self) -> None:
+        """Refuse a bank of other runs, and data that cannot be summarised."""
+        self.bank.check()
+        _ = self.observed
 
     def rng(self, *purpose: str) -> Generator:
         return np.random.default_rng(substream(SeedSequence(self.settings.seed), *purpose))

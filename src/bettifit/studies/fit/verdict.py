@@ -45,7 +45,8 @@ def verdict_on(models: Mapping[str, ModelFit], *, by_bic: bool, more_runs_help: 
         if m.fits is None and m.runs >= FEWEST_TO_JUDGE and m.failed > 0.99 * m.runs
     }
     fits = {name: False if name in hopeless else model.fits for name, model in models.items()}
-    name = decide(leader, bool(published) or fit.probability >= SURE, fits)
+    sure = bool(published) or fit.probability >= SURE
+    name = decide(leader, sure and not fit.vanishing, fits)
     ground = "the lowest BIC" if published else f"probability {stated(fit.probability)}"
     if name == NONE_FITS:
         sentence = f"None of the models tried explains your cells. The nearest is {leader}"
@@ -67,6 +68,11 @@ def verdict_on(models: Mapping[str, ModelFit], *, by_bic: bool, more_runs_help: 
         sentence = (
             f"We cannot tell which model explains your cells: {leader} has {ground} but fails its "
             "test of fit. More runs may settle it."
+        )
+    elif sure:
+        sentence = (
+            f"We cannot tell whether your cells {fit.story}: {leader} has {ground}, but its "
+            f"{fit.vanishing[0]} is too weak to be told from none."
         )
     else:
         advice = (
