@@ -8,7 +8,7 @@ import numpy as np
 
 import bettifit as bf
 from bettifit.inference.checks import SURE
-from bettifit.inference.learned import LEVEL
+from bettifit.inference.misfit import LEVEL
 from bettifit.studies.fit import learning
 from bettifit.studies.fit.settings import FitSettings
 from bettifit.studies.fit.study import Study

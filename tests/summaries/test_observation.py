@@ -3,7 +3,7 @@ import pytest
 from numpy.random import SeedSequence
 
 import bettifit as bf
-from bettifit.summaries import movie, steps
+from bettifit.summaries import movie, steps, trimming
 from bettifit.summaries.observation import Observation, histories_of
 
 FIELD = (29.0406, 22.1262)
@@ -59,7 +59,7 @@ def test_crossing_a_wall_ends_a_track():
     ids=["thin start", "both ends", "steady", "long thin ends", "growing colony"],
 )
 def test_the_window_drops_only_thin_ends(counts, kept):
-    assert movie.window(np.array(counts)) == kept
+    assert trimming.window(np.array(counts)) == kept
 
 
 def test_the_start_has_the_first_positions_and_mean_velocities():
@@ -104,9 +104,9 @@ def test_the_pixel_grid_is_found_even_in_rounded_micrometres(pixel):
 
 def test_a_stray_detection_does_not_stretch_the_field():
     table = swarm(0).to_dataframe()
-    assert len(movie.without_strays(bf.Tracks.from_dataframe(table)).frame) == len(table)
+    assert len(trimming.without_strays(bf.Tracks.from_dataframe(table)).frame) == len(table)
     table.loc[100, "x"] = 5000
-    assert steps.extent(movie.without_strays(bf.Tracks.from_dataframe(table)))[0] < FIELD[0]
+    assert steps.extent(trimming.without_strays(bf.Tracks.from_dataframe(table)))[0] < FIELD[0]
 
 
 def test_a_gap_is_not_a_step():

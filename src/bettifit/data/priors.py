@@ -118,7 +118,7 @@ def as_prior(given: object) -> Prior | float:
 
 def _parse(text: str) -> Prior | float:
     try:
-        node = ast.parse(text.strip(), mode="eval").body
+        node = ast.parse(" ".join(text.split()), mode="eval").body
         if isinstance(node, ast.List):
             return as_prior(ast.literal_eval(node))
         if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):

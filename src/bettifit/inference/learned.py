@@ -5,32 +5,21 @@ never saw it. What the truth and the summaries do around such estimates then giv
 (as in Blum and François 2010) and the test of fit.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.spatial import KDTree
 
 from bettifit.data.arrays import Floats, Ints
 from bettifit.inference.folds import FOLDS, folds_of, for_each_fold
+from bettifit.inference.misfit import FitTest, Misfit
 from bettifit.inference.regression import Standardiser, fit_regressor
 from bettifit.inference.smoothing import Scatter
 
-LEVEL = 0.01  # of the test of fit
 FEWEST_RUNS = 2 * FOLDS
 MOST_SMOOTHED = 2000  # runs; smoothing costs their number cubed
 FEWEST_DRAWS, MOST_DRAWS = 100, 300
 # The prior's ends and the small number of draws each cost the 90% interval a point of coverage.
 WIDENING = 1.06
 EDGE = 0.005  # no estimate is taken to be nearer an end of the prior
-
-
-@dataclass(frozen=True, eq=False)
-class Misfit:
-    """How each of several data sets departs from the runs that have like estimates."""
-
-    p_value: Floats  # (data sets,)
-    excess: Floats  # (data sets, groups): above 1, that group alone rejects the model
-    gaps: Floats  # (data sets, summaries): signed, on the same footing for all summaries
 
 
 class LearnedModel:
@@ -48,23 +37,17 @@ class LearnedModel:
             self._estimates[fold == k] = estimator(scaled[fold == k])
 
         # The errors of the estimates come first in these columns, and then the summaries.
-        places, targets = (
-            _places(self._estimates),
-            np.hstack([_angles(self.truth) - _angles(self._estimates, EDGE), scaled]),
-        )
+        errors = _angles(self.truth) - _angles(self._estimates, EDGE)
+        places, targets = _places(self._estimates), np.hstack([errors, scaled])
         scatters = for_each_fold(Scatter, fold, places, targets)
         self._centre, self._spread = np.empty((2, *targets.shape))
         for k, scatter in enumerate(scatters):
             self._centre[fold == k], self._spread[fold == k] = scatter(places[fold == k])
         self._estimate, self._scatter, self._neighbours = estimators[0], scatters[0], KDTree(places)
-        self._parameters = shares.shape[1]
-        self._errors, gaps = np.hsplit((targets - self._centre) / self._spread, [self._parameters])
-
-        self._members = groups[self._standardise.columns, None] == np.arange(groups.max() + 1)
-        self._usual_gap = np.quantile(np.abs(gaps), 0.95, axis=0) + 1e-9
-        sizes = self._sizes(gaps / self._usual_gap)
-        self._usual_size = np.quantile(sizes, 0.95, axis=0) + 1e-9
-        self._own_excess = np.sort((sizes / self._usual_size).max(axis=1))
+        self._parameters, self._summaries = shares.shape[1], summaries.shape[1]
+        residuals = (targets - self._centre) / self._spread
+        self._errors = residuals[:, : self._parameters]
+        self._test = FitTest(self._of_summaries(residuals[:, self._parameters :]), groups)
 
     def draws(self, summaries: Floats) -> Floats:
         """Joint posterior draws for each row of summaries: (rows, draws, parameters)."""
@@ -77,17 +60,15 @@ class LearnedModel:
 
     def misfit(self, summaries: Floats) -> Misfit:
         scaled = self._standardise(summaries)
-        centre, spread = np.array(self._scatter(_places(self._estimate(scaled))))[
-            ..., self._parameters :
-        ]
-        known = (scaled - centre) / spread / self._usual_gap
-        excess = self._sizes(known) / self._usual_size
-        runs = len(self._own_excess)
-        as_large = runs - np.searchsorted(self._own_excess, excess.max(axis=1))
-        gaps = np.zeros(summaries.shape)
-        gaps[:, self._standardise.columns] = known
-        limit = np.quantile(self._own_excess, 1 - LEVEL) + 1e-9
-        return Misfit((as_large + 1) / (runs + 1), excess / limit, gaps)
+        centre, spread = self._scatter(_places(self._estimate(scaled)))
+        last = np.s_[:, self._parameters :]
+        return self._test(self._of_summaries((scaled - centre[last]) / spread[last]))
+
+    def _of_summaries(self, residuals: Floats) -> Floats:
+        """A column for every summary, with 0 for those that never vary."""
+        whole = np.zeros((len(residuals), self._summaries))
+        whole[:, self._standardise.columns] = residuals
+        return whole
 
     def _draws(self, estimates: Floats, centre: Floats, spread: Floats, skip: int) -> Floats:
         runs, first = len(self.truth), np.s_[:, None, : self._parameters]
@@ -96,19 +77,14 @@ class LearnedModel:
         errors = centre[first] + WIDENING * spread[first] * self._errors[nearest]
         return (1 - np.cos(_angles(estimates, EDGE)[first] + errors)) / 2
 
-    def _sizes(self, gaps: Floats) -> Floats:
-        """Each group's root sum of squares."""
-        return np.sqrt(gaps**2 @ self._members)
-
 
 class _Estimator:
     def __init__(self, scaled: Floats, shares: Floats) -> None:
         self._regressors = [fit_regressor(scaled, column) for column in shares.T]
 
     def __call__(self, scaled: Floats) -> Floats:
-        return np.reshape(
-            [regressor(scaled) for regressor in self._regressors], (-1, len(scaled))
-        ).T
+        columns = [regressor(scaled) for regressor in self._regressors]
+        return np.reshape(columns, (len(columns), len(scaled))).T
 
 
 def _places(estimates: Floats) -> Floats:

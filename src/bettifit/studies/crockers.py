@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bettifit.data.arrays import Ints
 from bettifit.data.errors import InputError
 from bettifit.data.tracks import Tracks
-from bettifit.summaries import movie, topaz
+from bettifit.summaries import topaz, trimming
 from bettifit.summaries.crocker import CrockerRecipe, recipe_from
 
 
@@ -19,7 +19,7 @@ def crocker_of(tracks: Tracks, preset: str | None) -> xr.DataArray:
         return labelled(topaz.RECIPE(tracks), topaz.RECIPE, topaz.RECIPE.frames)
     if preset is not None:
         raise InputError(f"Unknown preset {preset!r}. Choose topaz, or leave it out.")
-    renumbered, stride = movie.renumbered(tracks)
+    renumbered, stride = trimming.renumbered(tracks)
     recipe = recipe_from(renumbered)
     return labelled(recipe(renumbered), recipe, tracks.frame[0] + stride * recipe.frames)
 

@@ -1,73 +1,16 @@
-"""What a fit takes from a real movie before simulating: its window, start and scales."""
+"""What a fit takes from a real movie before simulating: its start, scales and pixels."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
-from bettifit.data.arrays import Bools, Floats, Ints
+from bettifit.data.arrays import Floats, Ints
 from bettifit.data.neighbours import spacing
 from bettifit.data.setup import Cells, Scales
 from bettifit.data.tracks import Tracks
 from bettifit.summaries import steps
 
 VELOCITY_FRAMES = 3
-
-
-def renumbered(tracks: Tracks) -> tuple[Tracks, int]:
-    """Frames counted from 0, and by 1 if only every so many was kept; and that stride."""
-    stride = max(int(np.gcd.reduce(np.diff(tracks.frame))), 1)
-    frame = (tracks.frame - tracks.frame[0]) // stride
-    interval, unit = (tracks.interval, tracks.time_unit) if tracks.interval else (1.0, "frame")
-    return replace(tracks, frame=frame, interval=interval * stride, time_unit=unit), stride
-
-
-def window(counts: Ints) -> range:
-    """The frames left once the tracker's thin opening and closing frames are dropped."""
-
-    def thin_frames(counts: Ints) -> int:
-        for frame in range(len(counts) // 4):
-            if counts[frame] >= max(0.9 * np.median(counts[frame + 1 : frame + 11]), 1):
-                return frame
-        return 0  # a rise this long is growth, and no artefact
-
-    # A long thin stretch would pass the rule above, by being like its neighbours.
-    first, last = np.flatnonzero(counts >= np.median(counts[counts > 0]) / 4)[[0, -1]].tolist()
-    kept = counts[first : last + 1]
-    return range(first + thin_frames(kept), last + 1 - thin_frames(kept[::-1]))
-
-
-def without_strays(tracks: Tracks) -> Tracks:
-    """Less any few detections that lie a whole field away from all the rest."""
-    low, high = np.quantile(tracks.positions, [0.005, 0.995], axis=0)
-    near = ((tracks.positions >= 2 * low - high) & (tracks.positions <= 2 * high - low)).all(axis=1)
-    return _rows(tracks, near)
-
-
-def _rows(tracks: Tracks, rows: Bools) -> Tracks:
-    frame, track, positions = tracks.frame[rows], tracks.track[rows], tracks.positions[rows]
-    return replace(tracks, frame=frame, track=track, positions=positions, angle=None)
-
-
-def pixel_of(tracks: Tracks, stride: float) -> tuple[float, ...] | None:
-    """The grid that positions are rounded to, along each axis, if it is coarse enough to show."""
-    sides = []
-    for axis in tracks.positions.T:
-        gaps = np.diff(np.unique(axis))
-        gaps = gaps[gaps > 1e-6 * stride]  # not those of floating-point rounding
-        multiples = gaps / np.quantile(gaps, 0.1, method="lower")
-        near = multiples < 5.5
-        if np.mean(np.abs(multiples - multiples.round())[near] < 0.1) < 0.9 or near.sum() < 5:
-            return None
-        sides.append(float(gaps[near].sum() / multiples[near].round().sum()))
-    return tuple(sides) if max(sides) > stride / 50 else None
-
-
-def cropped(tracks: Tracks, frames: range) -> Tracks:
-    """The given frames, counted from 0, with the field's lower corner as the origin."""
-    kept = _rows(tracks, (tracks.frame >= frames.start) & (tracks.frame < frames.stop))
-    origin = kept.positions.min(axis=0)
-    return replace(kept, frame=kept.frame - frames.start, positions=kept.positions - origin)
 
 
 def start_of(tracks: Tracks) -> tuple[Cells, Floats]:
@@ -131,3 +74,17 @@ def tightest_spacing(tracks: Tracks, frames: Ints, population: Ints) -> float:
         if len(cloud) > 1
     )
     return min(spacings, default=0.0)
+
+
+def pixel_of(tracks: Tracks, stride: float) -> tuple[float, ...] | None:
+    """The grid that positions are rounded to, along each axis, if it is coarse enough to show."""
+    sides = []
+    for axis in tracks.positions.T:
+        gaps = np.diff(np.unique(axis))
+        gaps = gaps[gaps > 1e-6 * stride]  # not those of floating-point rounding
+        multiples = gaps / np.quantile(gaps, 0.1, method="lower")
+        near = multiples < 5.5
+        if np.mean(np.abs(multiples - multiples.round())[near] < 0.1) < 0.9 or near.sum() < 5:
+            return None
+        sides.append(float(gaps[near].sum() / multiples[near].round().sum()))
+    return tuple(sides) if max(sides) > stride / 50 else None

@@ -15,7 +15,7 @@ from bettifit.data.tracks import Tracks
 from bettifit.models.movie import start_of
 from bettifit.studies.fit.settings import FitSettings, Start
 from bettifit.studies.simulation import MOST_CELLS, MOST_DETECTIONS, SimulationSettings
-from bettifit.summaries import crocker, movie, steps, topaz
+from bettifit.summaries import crocker, movie, steps, topaz, trimming
 from bettifit.summaries.crocker import CrockerRecipe
 from bettifit.summaries.looks import LooksRecipe
 from bettifit.summaries.motion import MotionRecipe
@@ -143,16 +143,16 @@ def _published(tracks: Tracks, start: Start, detected: float) -> Experiment:
 
 
 def _from_data(read: Tracks, detected: float, shared: Scales | None) -> Experiment:
-    whole = movie.without_strays(read)
-    renumbered, stride = movie.renumbered(whole)
+    whole = trimming.without_strays(read)
+    renumbered, stride = trimming.renumbered(whole)
     if (renumbered.frame[-1] + 1) * np.bincount(renumbered.frame).max() > MOST_DETECTIONS:
         _refuse(
             whole,
             f"simulating this movie takes over {MOST_DETECTIONS:,} detections (cells × frames), "
             "the limit. Fit a part of it.",
         )
-    window = movie.window(np.bincount(renumbered.frame))
-    tracks = movie.cropped(renumbered, window)
+    window = trimming.window(np.bincount(renumbered.frame))
+    tracks = trimming.cropped(renumbered, window)
     _check_movie(tracks)
     recipe = _recipe(tracks)
     own = movie.scales_of(tracks, recipe.lag)

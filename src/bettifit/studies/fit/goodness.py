@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bettifit.inference.learned import LEVEL, LearnedModel
+from bettifit.inference.learned import LearnedModel
+from bettifit.inference.misfit import LEVEL
 from bettifit.studies.fit.study import Runs, Study
 
 FEWEST_TO_JUDGE = round(1 / LEVEL)  # with fewer runs, no misfit could be rare enough to reject
