@@ -64,6 +64,8 @@ def test_describe_and_repr():
         "detections": 3,
         "tracks": 2,
         "untracked": 0,
+        "divisions": 0,
+        "cell_types": {},
         "frames": 2,
         "frame_range": [0, 2],
         "empty_frames": 1,

@@ -178,9 +178,9 @@ def test_columns_that_only_look_like_pooling_are_accepted():
         ({"t": ["10:00:00", "noon"]}, {}, "'noon' in column 't' is not a time"),
         ({"frame": [0]}, {"interval": -1}, "positive"),
         ({"frame": [0], "unit": ["px"]}, {"length_unit": "um"}, "'pixel' but the option says 'µm'"),
-        ({"frame": [0, 1], "Well": ["A1", "B1"]}, {}, "column 'Well' has 2 values"),
-        ({"frame": [0, 0], "file": ["a", "b"]}, {}, "column 'file' has 2 values"),
-        ({"frame": [0, 0], "date": ["2024-01-01", "2024-02-01"]}, {}, "column 'date'"),
+        ({"frame": [0, 1], "Well": ["A1", "B1"]}, {}, "pools 2 movies: 'A1', 'B1'"),
+        ({"frame": [0, 0], "file": ["a", "b"]}, {}, "pools 2 movies: 'a', 'b'"),
+        ({"frame": [0, 0], "date": ["2024-01-01", "2024-02-01"]}, {}, "pools 2 movies"),
         ({"frame": [0] * 4, "track": [1, 2] * 2, "drug": [*"aabb"]}, {}, "perhaps by 'drug'"),
     ],
 )

@@ -1,6 +1,7 @@
 """What a column's name says: its role and its unit."""
 
 import re
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from bettifit.data.units import LENGTHS, SECONDS, standard_unit
@@ -33,6 +34,10 @@ _NAMES = {
         _numbered("particle cell agent tracklet") + " objectid",
         "id",
     ],
+    "parent_track": [_numbered("parenttrack parenttracklet mothertrack")],
+    "branch": ["trackbranch"],
+    "parent_branch": ["parentbranch"],
+    "cell_type": [_numbered("celltype"), "type"],
     "angle": ["angle"],
     "length_unit": ["lengthunit", "unit units"],
     "time_unit": ["timeunit"],
@@ -83,6 +88,30 @@ def parse_heading(name: str) -> Heading:
     if heading.role == "frame" and heading.unit in SECONDS:
         return Heading("time", len(_NAMES["time"]), heading.unit)
     return heading
+
+
+def assign_roles(
+    names: Sequence[str], headings: Sequence[Heading], roles: Mapping[str, str | None]
+) -> list[Heading]:
+    """Headings in which each of `roles` belongs to the column that it names, and to no other."""
+    wanted = {name.strip(): role for role, name in roles.items() if name}
+    # Naming one kind of clock sets aside the guesses at the other, which may contradict it.
+    taken = {*roles, "frame"} if roles.get("time") else set(roles)
+    return [
+        Heading(role, unit=_unit_in(name, role))
+        if (role := wanted.get(name.strip()))
+        else (Heading(None) if heading.role in taken else heading)
+        for name, heading in zip(names, headings, strict=True)
+    ]
+
+
+def _unit_in(name: str, role: str) -> str | None:
+    if len(name) > _LONGEST_NAME:
+        return None
+    if match := _BRACKETED.fullmatch(name):
+        return standard_unit(match[2])
+    unit = standard_unit(match[2]) if (match := _SUFFIXED.fullmatch(name)) else None
+    return unit if unit in _SUFFIX_UNITS.get(role, ()) else None
 
 
 def _look_up(name: str, unit: str | None = None) -> Heading:

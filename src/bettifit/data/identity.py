@@ -1,95 +1,110 @@
-"""Which cell each row belongs to: ids, splits, and movies that must not be mixed."""
+"""Which cell each row belongs to, from ids, parents and links."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
+from bettifit.data import lineage
 from bettifit.data.arrays import Bools, Ints
-from bettifit.data.tables import Table, trimmed
-from bettifit.data.timing import is_clock
-from bettifit.data.tracks import UNTRACKED
-
-_SPLIT_THE_TABLE = "Split the table into one for each movie"
-
-
-def track_codes(cells: "pd.Series[Any]") -> tuple[Ints, NDArray[Any]]:
-    """Number the ids in their sorted order. Returns each row's code and each code's id."""
-    codes, distinct = pd.factorize(cells)
-    ranks, ids = pd.factorize(_as_ids(pd.Series(distinct)), sort=True)
-    return np.append(ranks, UNTRACKED)[codes], ids.to_numpy()
+from bettifit.data.ids import codes_among, id_codes
+from bettifit.data.movies import refuse_pooled_ids
+from bettifit.data.tables import Table
+from bettifit.data.tracks import NO_PARENT, UNTRACKED, Tracks
 
 
-def _as_ids(cells: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Integers if all the ids are whole numbers, and otherwise text; missing where untracked."""
-    if cells.dtype.kind == "i":
-        return cells.astype("Int64").mask(cells == -1)
-    text = trimmed(cells)
-    # One blank cell makes pandas write the other ids as 7.0.
-    whole = text.str.extract(r"^([-+]?\d{1,100})(?:[.,]0+)?$", expand=False)
-    if whole.count() < text.count():
-        return text.mask(whole == "-1")
-    numbers = [None if pd.isna(word) or word == "-1" else int(word) for word in whole]
-    fits = all(abs(number or 0) < 2**63 for number in numbers)
-    return pd.Series(numbers, dtype="Int64" if fits else object)
+def sort_into_cells(table: Table, columns: dict[str, int], tracks: Tracks) -> Tracks:
+    """Sort tracks that are in the table's order, and give each cell a code of its own."""
+    cell, parent = _cells_and_parents(table, columns, tracks)
+    order, repeated = _sorted_rows(table, tracks, cell)
+    if order is not None:
+        tracks = tracks.take(order)
+    if table.links is None and "branch" not in columns and parent is None and not repeated.any():
+        return tracks
+    order = np.arange(len(cell)) if order is None else order
+    cell = cell[order]
+    if table.links is not None:
+        links = lineage.forward(np.argsort(order)[table.links], tracks.frame)
+        return _follow(table, tracks, cell, links[(cell[links] != UNTRACKED).all(axis=1)])
+    repeated &= cell != UNTRACKED
+    if repeated.any():
+        refuse_pooled_ids(table, tracks.frame, cell, repeated)
+        _note_repeats(table, tracks, repeated)
+    links = lineage.links_along(cell, repeated)
+    if parent is not None:
+        links = np.vstack([links, lineage.links_from_parents(tracks.frame, cell, parent[order])])
+    return _follow(table, tracks, cell, links)
 
 
-def cut_at_splits(frame: Ints, track: Ints, repeated: Bools) -> tuple[Ints, Ints]:
-    """Give each repeated detection, and each stretch between them, a code of its own.
-
-    A table does not say which sister goes on to which, so no step may touch either.
-    Returns each detection's new code, and each new code's old one.
-    """
-    order = np.lexsort((frame, track))
-    order = order[track[order] != UNTRACKED]
-    old, alone = track[order], repeated[order]
-    starts = np.append(True, (old[1:] != old[:-1]) | alone[1:] | alone[:-1])
-    new = track.copy()
-    new[order] = starts.cumsum() - 1
-    return new, old[starts]
-
-
-def refuse_pooled_columns(table: Table, clock: int) -> None:
-    """Refuse a table with a column, such as `well`, that tells several movies apart."""
-    for column, heading in enumerate(table.headings):
-        if heading.role not in ("movie", "group", "date") or column == clock:
-            continue
-        values = trimmed(table.rows[column].drop_duplicates()).dropna().unique()
-        if len(values) > 1 and not _follows_clock(table, column, clock):
-            raise table.error(
-                f"column {table.names[column]!r} has {len(values):,} values, such as "
-                f"{values[0]!r} and {values[1]!r}, so the table seems to pool several movies. "
-                f"{_SPLIT_THE_TABLE}, or remove the column if it is all one."
-            )
+def _cells_and_parents(
+    table: Table, columns: dict[str, int], tracks: Tracks
+) -> tuple[Ints, Ints | None]:
+    """Each row's code for its track, or for its branch of that, and the code of the parent."""
+    cell, ids, role = tracks.track, tracks.track_ids, "parent_track"
+    if "branch" in columns:
+        (cell, ids), role = id_codes(table.rows[columns["branch"]]), "parent_branch"
+        owner = np.full(len(ids) + 1, UNTRACKED)
+        owner[cell] = tracks.track
+        table.refuse(
+            columns["branch"],
+            (owner[cell] != tracks.track) | ((cell == UNTRACKED) != (tracks.track == UNTRACKED)),
+            "does not belong to one track. Correct it, or remove the column.",
+        )
+    if role not in columns or ids is None:
+        return cell, None
+    parent = codes_among(table.rows[columns[role]], ids)
+    return cell, np.where(parent == cell, NO_PARENT, parent)
 
 
-def _follows_clock(table: Table, column: int, clock: int) -> bool:
-    """Whether a column changes only as time passes, like a file name for each frame."""
-    pairs = table.rows[[column, clock]].drop_duplicates()
-    if table.headings[column].role == "date":
-        return pairs[clock].is_unique or is_clock(table, clock)
-    one_to_one = pairs[clock].is_unique and pairs[column].is_unique
-    return one_to_one and table.headings[column].role == "group"
+def _sorted_rows(table: Table, tracks: Tracks, cell: Ints) -> tuple[Ints | None, Bools]:
+    """The rows by frame and cell, or None if they are so already, and which share both."""
+    key = (tracks.frame - tracks.frame.min()) * (cell.max() + 2) + cell
+    if (key[1:] > key[:-1]).all():
+        return None, np.zeros(len(key), bool)
+    order = np.argsort(key)
+    key = key[order]
+    tied = _repeats(key)
+    if not tied.any():
+        return order, tied
+
+    # Break ties by position, so that the order of the table's rows leaves no trace.
+    rows = order[tied]
+    order[tied] = rows[np.lexsort((*tracks.positions[rows].T[::-1], key[tied]))]
+    copy = np.diff(key) == 0
+    copy &= ~np.diff(tracks.positions[order], axis=0).any(axis=1)
+    if table.links is not None or not copy.any():  # linked detections are distinct
+        return order, tied
+    table.left_out["duplicate row"] = int(copy.sum())
+    keep = np.append(True, ~copy)
+    return order[keep], _repeats(key[keep])
 
 
-def refuse_pooled_ids(table: Table, frame: Ints, track: Ints, repeated: Bools) -> None:
-    """Refuse movies that reuse each other's ids, whatever the column between them is called.
+def _repeats(ordered: Ints) -> Bools:
+    same = ordered[1:] == ordered[:-1]
+    return np.append(same, False) | np.append(False, same)
 
-    A lineage starts from one cell, so tracks that start from several are not splits.
-    """
-    first = np.unique(track, return_index=True)[1]
-    doubled = repeated[first].sum()
-    if doubled < max(2, 0.1 * len(first)):
-        return
-    spare = table.rows[[c for c, heading in enumerate(table.headings) if heading.role is None]]
-    counts = spare.nunique()
-    counts = counts[counts > 1]
-    suspect = (
-        f", perhaps by {table.names[counts.index[int(counts.argmin())]]!r}" if len(counts) else ""
+
+def _note_repeats(table: Table, tracks: Tracks, repeated: Bools) -> None:
+    assert tracks.track_ids is not None
+    first = repeated.argmax()
+    table.notes.append(
+        f"{repeated.sum():,} detections share a track and a frame, first in track "
+        f"{tracks.track_ids[tracks.track[first]]} at frame {tracks.frame[first]}. "
+        "All are kept, but their tracks are cut there: no step leads to or from them."
     )
-    raise table.error(
-        f"{doubled:,} tracks start in several places at once, as in frame "
-        f"{frame[first][repeated[first]][0]}, so the table seems to pool several movies{suspect}. "
-        f"{_SPLIT_THE_TABLE}, or give each cell its own id."
+
+
+def _follow(table: Table, tracks: Tracks, cell: Ints, links: Ints) -> Tracks:
+    """Recode sorted tracks as the unbranched chains of their links."""
+    assert tracks.track_ids is not None
+    chains = lineage.unbranched_chains(links, cell)
+    if chains.merges:
+        table.notes.append(
+            f"Tracks merge in {chains.merges:,} places. They are cut there: no step leads into one."
+        )
+    recoded = replace(
+        tracks,
+        track=chains.code,
+        track_ids=tracks.track_ids[tracks.track[chains.first]],
+        parents=chains.parent if (chains.parent != NO_PARENT).any() else None,
     )
+    return recoded.take(np.lexsort((chains.code, tracks.frame)))

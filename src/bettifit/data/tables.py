@@ -1,15 +1,17 @@
 """A table on its way to becoming tracks: its columns by role, and its cells as numbers."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from bettifit.data.arrays import Floats
+from bettifit.data.arrays import Floats, Ints
 from bettifit.data.columns import Heading, parse_heading
 from bettifit.data.errors import InputError
+from bettifit.data.units import standard_unit
 
 BLANKS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"]
 
@@ -20,12 +22,63 @@ class Table:
 
     rows: pd.DataFrame  # columns are numbered from 0; the index is what messages call each row
     names: list[str]
+    headings: list[Heading] = field(default_factory=list)  # from the names, unless given
+    named: frozenset[str] = frozenset()  # roles that the user settled
     source: str = "the data frame"
     format: str = "dataframe"
     row_word: str = "row"
     decimal: str = "."
+    links: Ints | None = None  # (n, 2) places in `rows`, the earlier detection first
+    length_unit: str | None = None  # these three as the file states them, outside its columns
+    time_unit: str | None = None
+    interval: float | None = None
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.headings = self.headings or [parse_heading(name) for name in self.names]
+
+    @classmethod
+    def from_columns(
+        cls,
+        columns: Mapping[str, ArrayLike],
+        *,
+        source: str,
+        format: str,
+        length_unit: str | None = None,
+        time_unit: str | None = None,
+        interval: float | None = None,
+        links: ArrayLike | None = None,
+        notes: Iterable[str] = (),
+        left_out: Mapping[str, int] | None = None,
+    ) -> "Table":
+        """A table from arrays by role: `x`, `y`, `frame` or `time`, and any other of `ROLES`.
+
+        Given `links`, cells are the unbranched chains of that graph, cut too where `track`
+        changes; `track` then only names them, and without it each linked family is numbered.
+        """
+        time_unit = standard_unit(time_unit)
+        table = cls(
+            rows=pd.DataFrame(dict(enumerate(map(np.asarray, columns.values()))), copy=False),
+            names=list(columns),
+            headings=[Heading(role) for role in columns],
+            named=frozenset(["movie"]),
+            source=source,
+            format=format,
+            row_word="detection",
+            links=None if links is None else np.asarray(links, np.int64).reshape(-1, 2),
+            length_unit=standard_unit(length_unit),
+            time_unit=None if time_unit == "frame" else time_unit,
+            interval=interval,
+            notes=list(notes),
+            left_out={reason: rows for reason, rows in (left_out or {}).items() if rows},
+        )
+        table.rows.index += 1
+        if interval is not None and not 0 < interval < np.inf:
+            raise table.error(f"it gives {interval} as the time between frames. Export it again.")
+        if table.links is not None and ((table.links < 0) | (table.links >= len(table.rows))).any():
+            raise table.error("a link leads to a detection that is not there. Export it again.")
+        return table
 
     @classmethod
     def from_dataframe(cls, df: pd.DataFrame) -> "Table":
@@ -36,9 +89,21 @@ class Table:
         df = df.reset_index(levels) if levels else df
         return cls(rows=df.set_axis(range(df.shape[1]), axis=1), names=list(map(str, df.columns)))
 
-    @cached_property
-    def headings(self) -> list[Heading]:
-        return [parse_heading(name) for name in self.names]
+    def take(self, rows: Ints) -> "Table":
+        """A table of some of the rows, with the links among them and a record of its own."""
+        links = self.links
+        if links is not None:
+            place = np.full(len(self.rows), -1)
+            place[rows] = np.arange(len(rows))
+            links = place[links]
+            links = links[(links >= 0).all(axis=1)]
+        return replace(
+            self,
+            rows=self.rows.take(rows),
+            links=links,
+            notes=list(self.notes),
+            left_out=dict(self.left_out),
+        )
 
     def candidates(self, role: str) -> list[int]:
         """The columns whose names suit a role, best first."""

@@ -1,44 +1,91 @@
 """Tracks from a table with a row for each detection."""
 
 from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-from bettifit.data import identity, timing
-from bettifit.data.arrays import Bools, Floats, Ints
+from bettifit.data import identity, lineage, movies, timing
+from bettifit.data.arrays import Floats, Ints
+from bettifit.data.columns import assign_roles
+from bettifit.data.ids import id_codes, label_codes
+from bettifit.data.options import ROLES, ReadOptions, check_options, pixel_sizes
 from bettifit.data.tables import Table, trimmed
-from bettifit.data.tracks import UNTRACKED, Reading, Tracks, check_interval
+from bettifit.data.tracks import UNTRACKED, Reading, Tracks
 from bettifit.data.units import SECONDS, standard_unit
 
-_ROLES = ("frame", "time", "track", "x", "y", "z", "angle", "length_unit", "time_unit")
+_SINGLE_ROLES = [
+    *(role for role in ROLES if role != "movie"),
+    *("branch", "parent_branch", "length_unit", "time_unit"),
+]
 
 
-def tracks_from_table(
-    table: Table, *, interval: float | None, length_unit: str | None, time_unit: str | None
-) -> Tracks:
-    """Check a table and turn it into tracks, whatever the order of its rows."""
-    check_interval(interval)
+def table_from_dataframe(df: pd.DataFrame, options: ReadOptions) -> Table:
+    check_options(options)
+    return Table.from_dataframe(df)
+
+
+def all_movies(table: Table, options: ReadOptions) -> dict[str, Tracks]:
+    """Check a table and turn it into tracks by movie, whatever the order of its rows."""
+    table, columns, rows = _survey(table, options)
+    return {name: _movie(table, columns, name, rows[name], options) for name in rows}
+
+
+def one_movie(table: Table, options: ReadOptions) -> Tracks:
+    table, columns, rows = _survey(table, options)
+    if len(rows) > 1:
+        raise table.error(
+            f"it pools {len(rows):,} movies: {movies.list_movies(rows)}. "
+            "Choose one with the option movie."
+        )
+    return _movie(table, columns, *rows.popitem(), options)
+
+
+def _survey(
+    table: Table, options: ReadOptions
+) -> tuple[Table, dict[str, int], dict[str, Ints | None]]:
+    """The rows that have a position, the column of each role, and the rows of each movie wanted."""
+    _name_columns(table, options)
     columns = _choose_columns(table)
-    positions = _read_positions(table, columns)
-    identity.refuse_pooled_columns(table, columns["frame" if "frame" in columns else "time"])
-    if "track" in columns:
-        track, ids = identity.track_codes(table.rows[columns["track"]])
-    else:
-        track, ids = np.full(len(positions), UNTRACKED), np.empty(0, np.int64)
-        table.notes.append("There is no track column, so no detection is linked to another.")
-    frame, interval, time_unit = _read_frames(table, columns, track, interval, time_unit)
-    axes = [columns[axis] for axis in "xyz"[: positions.shape[1]]]
+    table = _with_positions(table, [columns["x"], columns["y"]])
+    rows: dict[str, Ints | None] = {**movies.rows_by_movie(table, columns)}
+    rows = rows or {movies.only_name(table) or PurePath(table.source).name: None}
+    if (wanted := options.get("movie")) is None:
+        return table, columns, rows
+    if (name := str(wanted)) not in rows:
+        raise table.error(f"it has no movie {name!r}. Choose among {movies.list_movies(rows)}.")
+    return table, columns, {name: rows[name]}
+
+
+def _movie(
+    table: Table, columns: dict[str, int], name: str, rows: Ints | None, options: ReadOptions
+) -> Tracks:
+    if rows is not None:
+        table = replace(table.take(rows), source=f"{table.source}, movie {name}")
+    axes = [columns["x"], columns["y"]]
+    if "z" in columns and _is_constant(table.numbers(columns["z"])):
+        table.notes.append(f"{table.names[columns['z']]!r} does not vary: the tracks are 2D.")
+    elif "z" in columns:
+        axes.append(columns["z"])
+        table = _with_positions(table, axes[2:])
+    positions, length_unit = _read_positions(table, axes, columns.get("length_unit"), options)
+    track, ids = _read_track(table, columns)
+    frame, interval, time_unit = _read_frames(table, columns, track, options)
     tracks = Tracks(
         frame=frame,
         track=track,
         positions=positions,
         interval=interval,
-        length_unit=_agreed_unit(table, axes, columns.get("length_unit"), length_unit),
+        length_unit=length_unit,
         time_unit=time_unit,
         angle=table.numbers(columns["angle"]).copy() if "angle" in columns else None,
         track_ids=ids,
+        cell_type=_read_cell_type(table, columns),
     )
-    tracks = _sort(table, tracks)
+    tracks = identity.sort_into_cells(table, columns, tracks)
     reading = Reading(
         source=table.source,
         format=table.format,
@@ -49,37 +96,86 @@ def tracks_from_table(
     return replace(tracks, reading=reading)
 
 
+def _name_columns(table: Table, options: ReadOptions) -> None:
+    named = options.get("columns") or {}
+    table.headings = assign_roles(table.names, table.headings, named)
+    table.named |= set(named)
+    for role, name in named.items():
+        if name and not table.candidates(role):
+            raise table.error(
+                f"no column {name!r} for {role} among {_listed(table)}. "
+                "Give each role a column of its own, spelled as in the table."
+            )
+
+
+def _listed(table: Table) -> str:
+    shown = ", ".join(repr(name[:40]) for name in table.names[:12])
+    return shown + (", ..." if table.names[12:] else "")
+
+
 def _choose_columns(table: Table) -> dict[str, int]:
-    columns = {role: column for role in _ROLES if (column := table.choose(role)) is not None}
+    columns = {role: found for role in _SINGLE_ROLES if (found := table.choose(role)) is not None}
     if columns.keys().isdisjoint(["frame", "time"]) and (date := table.choose("date")) is not None:
         columns["time"] = date
     for roles in (["x"], ["y"], ["frame", "time"]):
         if columns.keys().isdisjoint(roles):
             wanted = " or ".join(map(repr, roles))
-            shown = ", ".join(repr(name[:40]) for name in table.names[:12])
             raise table.error(
-                f"no {wanted} column among {shown}{', ...' if table.names[12:] else ''}. "
-                f"Rename the matching column to {wanted}, or export again with it included."
+                f"no {wanted} column among {_listed(table)}. Name the matching column, as in "
+                f"columns {roles[0]}=NAME, or export again with it included."
             )
     return columns
 
 
-def _read_positions(table: Table, columns: dict[str, int]) -> Floats:
-    """The positions, after leaving out of the table the rows that have none."""
-    axes = [table.numbers(columns[axis]) for axis in "xyz" if axis in columns]
-    if len(axes) == 3 and _is_constant(axes[2]):
-        table.notes.append(f"{table.names[columns['z']]!r} does not vary: the tracks are 2D.")
-        axes.pop()
-    blank = np.isnan(axes).any(axis=0)
+def _with_positions(table: Table, axes: list[int]) -> Table:
+    """The table without the rows that lack one of these coordinates."""
+    blank = np.zeros(len(table.rows), bool)
+    for axis in axes:
+        blank |= np.isnan(table.numbers(axis))
     if blank.all():
         raise table.error("there is a header, but no row with a position. Export the table again.")
     if not blank.any():
-        return np.column_stack(axes)
+        return table
     # A wholly empty row is only layout.
     if lost := int(table.rows[blank].apply(trimmed).notna().any(axis=1).sum()):
-        table.left_out["no position"] = lost
-    table.rows = table.rows.take(np.flatnonzero(~blank))
-    return np.column_stack(axes)[~blank]
+        table.left_out["no position"] = table.left_out.get("no position", 0) + lost
+    return table.take(np.flatnonzero(~blank))
+
+
+def _read_positions(
+    table: Table, axes: list[int], unit_column: int | None, options: ReadOptions
+) -> tuple[Floats, str | None]:
+    positions = np.column_stack([table.numbers(axis) for axis in axes])
+    sizes, given = pixel_sizes(options), options.get("length_unit")
+    if sizes is None:
+        return positions, _agreed_unit(table, axes, unit_column, table.length_unit, given)
+    stated = _agreed_unit(table, axes, unit_column, table.length_unit, None)
+    if stated not in (None, "pixel"):
+        raise table.error(f"its positions are already in {stated}. Leave out the pixel size.")
+    if 1 < len(sizes) < len(axes):
+        raise table.error("the tracks are 3D. Give one pixel size, or three: x, y and z.")
+    sizes, unit = sizes[: len(axes)], standard_unit(given) or "µm"
+    size = " × ".join(f"{size:g}" for size in sizes)
+    table.notes.append(f"Positions are multiplied by the pixel size, {size} {unit}.")
+    return positions * sizes, unit
+
+
+def _read_track(table: Table, columns: dict[str, int]) -> tuple[Ints, NDArray[Any]]:
+    """Each row's code, and each code's id."""
+    if "track" in columns:
+        return id_codes(table.rows[columns["track"]])
+    if table.links is not None and len(table.links):
+        track = lineage.families(table.links, len(table.rows))
+        return track, np.arange(track.max() + 1)
+    table.notes.append("There are no track ids, so no detection is linked to another.")
+    return np.full(len(table.rows), UNTRACKED), np.empty(0, np.int64)
+
+
+def _read_cell_type(table: Table, columns: dict[str, int]) -> NDArray[np.object_] | None:
+    if "cell_type" not in columns:
+        return None
+    codes, labels = label_codes(table.rows[columns["cell_type"]])
+    return np.array([*labels, None], object)[codes] if labels else None
 
 
 def _is_constant(values: Floats) -> bool:
@@ -88,20 +184,25 @@ def _is_constant(values: Floats) -> bool:
 
 
 def _read_frames(
-    table: Table, columns: dict[str, int], track: Ints, interval: float | None, unit: str | None
+    table: Table, columns: dict[str, int], track: Ints, options: ReadOptions
 ) -> tuple[Ints, float | None, str | None]:
     """Each row's frame number, the interval between frames, and its unit."""
     time, unit_column = columns.get("time"), columns.get("time_unit")
+    timed = [] if time is None else [time]
+    stated = _agreed_unit(table, timed, unit_column, table.time_unit, None)
+    interval, unit = options.get("interval"), options.get("time_unit")
     frame = timing.frame_numbers(table, columns["frame"]) if "frame" in columns else None
-    if time is None:
-        assert frame is not None
-        return frame, interval, _agreed_unit(table, [], unit_column, unit)
-    name, stated = table.names[time], _agreed_unit(table, [time], unit_column, None)
-    if frame is not None and interval is not None:
-        table.notes.append(f"The given interval is used in place of column {name!r}.")
+    if frame is not None and interval is not None and (timed or table.interval):
+        own = "the file's" if time is None else f"column {table.names[time]!r}"
+        table.notes.append(f"The given interval is used in place of {own}.")
         return frame, interval, standard_unit(unit) or stated
 
-    unit = _agreed_unit(table, [time], unit_column, unit)
+    unit = _agreed_unit(table, timed, unit_column, table.time_unit, unit)
+    interval = interval or table.interval
+    if time is None or (frame is not None and interval is not None):
+        assert frame is not None
+        return frame, interval, unit
+    name = table.names[time]
     if timing.is_clock(table, time):
         unit = stated = unit if unit in SECONDS else "s"
         times = timing.clock_times(table, time) / SECONDS[unit]
@@ -116,71 +217,20 @@ def _read_frames(
 
 
 def _agreed_unit(
-    table: Table, measured: list[int], unit_column: int | None, given: str | None
+    table: Table, measured: list[int], unit_column: int | None, own: str | None, given: str | None
 ) -> str | None:
-    """The one unit that the column names, a column of units and the caller state."""
+    """The one unit that the column names, a column of units, the file and the caller state."""
     claims = {table.headings[column].unit: f"column {table.names[column]!r}" for column in measured}
     if unit_column is not None:
         for word in trimmed(table.rows[unit_column].drop_duplicates()).dropna():
             claims[standard_unit(word)] = f"column {table.names[unit_column]!r}"
+    claims[own] = "the file"
     claims[standard_unit(given)] = "the option"
     claims.pop(None, None)
     if len(claims) > 1:
         (one, here), (other, there), *_ = claims.items()
         raise table.error(
             f"{here} says {one!r} but {there} says {other!r}. "
-            "Nothing is rescaled, so convert the values or correct the unit."
+            "Units are only labels, so correct the unit, or give a pixel size to rescale pixels."
         )
     return next(iter(claims), None)
-
-
-def _sort(table: Table, tracks: Tracks) -> Tracks:
-    """Sort by frame and track, and settle the rows that have both in common."""
-    key = (tracks.frame - tracks.frame.min()) * (tracks.track.max() + 2) + tracks.track
-    if (key[1:] > key[:-1]).all():
-        return tracks
-    order = np.argsort(key)
-    key = key[order]
-    tied = _repeats(key)
-    if not tied.any():
-        return _take(tracks, order)
-
-    # Break ties by position, so that the order of the table's rows leaves no trace.
-    rows = order[tied]
-    order[tied] = rows[np.lexsort((*tracks.positions[rows].T[::-1], key[tied]))]
-    copy = np.diff(key) == 0
-    copy &= ~np.diff(tracks.positions[order], axis=0).any(axis=1)
-    if copy.any():
-        table.left_out["duplicate row"] = int(copy.sum())
-    keep = np.append(True, ~copy)
-    tracks = _take(tracks, order[keep])
-    repeated = _repeats(key[keep]) & (tracks.track != UNTRACKED)
-    return _separate_branches(table, tracks, repeated) if repeated.any() else tracks
-
-
-def _separate_branches(table: Table, tracks: Tracks, repeated: Bools) -> Tracks:
-    assert tracks.track_ids is not None
-    identity.refuse_pooled_ids(table, tracks.frame, tracks.track, repeated)
-    first = repeated.argmax()
-    table.notes.append(
-        f"{repeated.sum():,} detections share a track and a frame, first in track "
-        f"{tracks.track_ids[tracks.track[first]]} at frame {tracks.frame[first]}. "
-        "All are kept, but their tracks are cut there: no step leads to or from them."
-    )
-    track, parents = identity.cut_at_splits(tracks.frame, tracks.track, repeated)
-    return replace(tracks, track=track, track_ids=tracks.track_ids[parents])
-
-
-def _repeats(ordered: Ints) -> Bools:
-    same = ordered[1:] == ordered[:-1]
-    return np.append(same, False) | np.append(False, same)
-
-
-def _take(tracks: Tracks, rows: Ints) -> Tracks:
-    return replace(
-        tracks,
-        frame=tracks.frame[rows],
-        track=tracks.track[rows],
-        positions=tracks.positions.take(rows, axis=0),
-        angle=None if tracks.angle is None else tracks.angle[rows],
-    )

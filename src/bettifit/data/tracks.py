@@ -1,19 +1,22 @@
 """Cell positions over time, from a tracker or a simulator."""
 
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bettifit.data.arrays import Floats, Ints
+from bettifit.data.arrays import Bools, Floats, Ints
 from bettifit.data.errors import InputError
+from bettifit.data.options import ReadOptions, check_interval
 
 if TYPE_CHECKING:
     import pandas as pd
 
 UNTRACKED = -1
+NO_PARENT = -1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +42,8 @@ class Tracks:
     time_unit: str | None = None
     angle: Floats | None = None  # a table's `angle` column, as written
     track_ids: NDArray[Any] | None = None  # a table's own id for each code in `track`
+    parents: Ints | None = None  # the code that each code came from, or NO_PARENT
+    cell_type: NDArray[np.object_] | None = None  # each detection's, as text or None
     reading: Reading = field(default_factory=Reading)
 
     @classmethod
@@ -62,43 +67,50 @@ class Tracks:
         return cls(frame=frame, track=track, positions=points, interval=dt)
 
     @classmethod
-    def from_dataframe(
-        cls,
-        df: "pd.DataFrame",
-        *,
-        interval: float | None = None,
-        length_unit: str | None = None,
-        time_unit: str | None = None,
-    ) -> "Tracks":
+    def from_dataframe(cls, df: "pd.DataFrame", **options: Unpack[ReadOptions]) -> "Tracks":
         """Make tracks from a table with a row for each detection, as `read_tracks` does."""
-        from bettifit.data.tables import Table  # pandas is slow to import
-        from bettifit.data.tabular import tracks_from_table
+        from bettifit.data import tabular  # pandas is slow to import
 
-        return tracks_from_table(
-            Table.from_dataframe(df),
-            interval=interval,
-            length_unit=length_unit,
-            time_unit=time_unit,
-        )
+        return tabular.one_movie(tabular.table_from_dataframe(df, options), options)
 
     def to_dataframe(self) -> "pd.DataFrame":
         """A row for each detection: `frame`, `track_id`, `x`, `y`, and whatever else is known."""
         import pandas as pd
 
+        def look_up(values: NDArray[Any], codes: Ints) -> Any:
+            blanks = (codes < 0).any()
+            return pd.array(values).take(codes, allow_fill=True) if blanks else values[codes]
+
         ids = np.arange(self.track.max(initial=0) + 1) if self.track_ids is None else self.track_ids
-        untracked = (self.track == UNTRACKED).any()
         columns = {
             "frame": self.frame,
-            "track_id": pd.array(ids).take(self.track, allow_fill=True)
-            if untracked
-            else ids[self.track],
+            "track_id": look_up(ids, self.track),
             **dict(zip("xyz", self.positions.T, strict=False)),
             "t": None if self.interval is None else self.times,
             "angle": self.angle,
+            "cell_type": self.cell_type,
             "length_unit": self.length_unit,
             "time_unit": self.time_unit,
         }
+        parent_column = "parent_track_id"
+        if not pd.Index(ids).is_unique:
+            ids, parent_column = np.arange(len(ids)), "parent_branch"
+            columns["track_branch"] = look_up(ids, self.track)
+        if self.parents is not None:
+            columns[parent_column] = look_up(ids, np.append(self.parents, NO_PARENT)[self.track])
         return pd.DataFrame({name: data for name, data in columns.items() if data is not None})
+
+    def take(self, rows: Ints | Bools) -> "Tracks":
+        """Some of the detections, with their tracks' codes unchanged."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else np.asarray(rows, np.int64)
+        return replace(
+            self,
+            frame=self.frame[rows],
+            track=self.track[rows],
+            positions=self.positions.take(rows, axis=0),
+            angle=None if self.angle is None else self.angle[rows],
+            cell_type=None if self.cell_type is None else self.cell_type[rows],
+        )
 
     @property
     def times(self) -> Floats:
@@ -128,6 +140,8 @@ class Tracks:
             "detections": len(self.frame),
             "tracks": self._count_tracks(),
             "untracked": int((self.track == UNTRACKED).sum()),
+            "divisions": self._count_divisions(),
+            "cell_types": self._count_cell_types(),
             "frames": len(frames),
             "frame_range": _range(frames),
             "empty_frames": int((np.diff(frames) - 1).sum()),
@@ -154,10 +168,15 @@ class Tracks:
         codes = np.unique(self.track[self.track != UNTRACKED])
         return len(codes if self.track_ids is None else set(self.track_ids[codes]))
 
+    def _count_divisions(self) -> int:
+        if self.parents is None:
+            return 0
+        return int((np.bincount(self.parents[self.parents != NO_PARENT]) > 1).sum())
 
-def check_interval(interval: float | None) -> None:
-    if interval is not None and not 0 < interval < np.inf:
-        raise InputError(f"The time between frames must be a positive number; got {interval}.")
+    def _count_cell_types(self) -> dict[str, int]:
+        """The detections of each type."""
+        counts = Counter([] if self.cell_type is None else self.cell_type.tolist())
+        return {name: counts[name] for name in sorted(counts.keys() - {None})}
 
 
 def _range(values: NDArray[Any]) -> list[float] | None:

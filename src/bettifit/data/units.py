@@ -1,4 +1,4 @@
-"""The spellings of units. A unit is a label: no position is ever rescaled."""
+"""The spellings of units. A unit is a label: only a pixel size rescales positions."""
 
 _SPELLINGS = {
     "nm": "nanometer nanometre",

@@ -2,51 +2,78 @@
 
 import os
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, Unpack
 
+import pandas as pd
+
+from bettifit.data import tabular
 from bettifit.data.errors import InputError
+from bettifit.data.options import ReadOptions, check_options
 from bettifit.data.tables import Table
-from bettifit.data.tabular import tracks_from_table
 from bettifit.data.tracks import Tracks
 from bettifit.io import delimited
 
-__all__ = ["read_tracks"]
+__all__ = ["format_names", "read_movies", "read_tracks"]
+
+Source = str | os.PathLike[str] | pd.DataFrame
 
 
 class Format(Protocol):
-    """What a format's module provides."""
+    """What a format's module provides. The path exists, and may be a folder."""
+
+    NAME: str
 
     def recognises(self, path: Path) -> bool: ...
 
     def read(self, path: Path) -> Table: ...
 
 
-# The first to recognise a path reads it, so the plain table, which takes any file, comes last.
-FORMATS: list[Format] = [delimited]
+# The first to recognise a path reads it. A file that none does is taken for a table.
+FORMATS: list[Format] = []
+
+
+def format_names() -> list[str]:
+    """What `format` may be."""
+    return sorted(format.NAME for format in [*FORMATS, delimited])
 
 
 def read_tracks(
-    path: str | os.PathLike[str],
-    *,
-    interval: float | None = None,
-    length_unit: str | None = None,
-    time_unit: str | None = None,
+    path: Source, *, format: str | None = None, **options: Unpack[ReadOptions]
 ) -> Tracks:
-    """Read cell tracks from a delimited table, which may be compressed.
+    """Read one movie's cell tracks from a tracker's export, a simulator's output or a table.
 
-    The table needs `x`, `y`, and frame numbers or times. `interval` is the time from one frame
-    number to the next. The units label a table that states none; nothing is rescaled.
-    `.describe()` on the result says what was read and what was left out.
+    `format` overrides what the content suggests. `columns` maps a role, such as "x" or "track",
+    to the table's own name. `pixel_size` rescales positions in pixels to `length_unit`. `movie`
+    picks one of a file that pools several. `interval` is the time from one frame number to the
+    next, in `time_unit`. `.describe()` on the result says what was read and what was left out.
     """
-    file = Path(path).expanduser()
+    return tabular.one_movie(_read_table(path, format, options), options)
+
+
+def read_movies(
+    path: Source, *, format: str | None = None, **options: Unpack[ReadOptions]
+) -> dict[str, Tracks]:
+    """Read every movie of a file or data frame, by name, as `read_tracks` reads one."""
+    return tabular.all_movies(_read_table(path, format, options), options)
+
+
+def _read_table(source: Source, format: str | None, options: ReadOptions) -> Table:
+    if format is not None and format not in format_names():
+        raise InputError(f"There is no format {format!r}. Use one of {', '.join(format_names())}.")
+    if isinstance(source, pd.DataFrame):
+        return tabular.table_from_dataframe(source, options)
+    check_options(options)
+    path = Path(source).expanduser()
     try:
-        reader = next((format for format in FORMATS if format.recognises(file)), None)
-        if reader is None:
-            cause = "this is a folder" if file.is_dir() else "there is no such file"
-            raise InputError(f"{file}: {cause}. Give the path of a table of tracks.")
-        table = reader.read(file)
+        if not path.exists():
+            raise InputError(f"{path}: there is no such file. Give the path of a file of tracks.")
+        for reader in FORMATS:
+            if format == reader.NAME if format else reader.recognises(path):
+                return reader.read(path)
+        if path.is_dir():
+            raise InputError(f"{path}: this is a folder of no known format. Name the files in it.")
+        return delimited.read(path)
     except OSError as error:
         raise InputError(
-            f"{file}: {error.strerror}. Check the path and its permissions."
+            f"{path}: {error.strerror or error}. Check the path and its permissions."
         ) from error
-    return tracks_from_table(table, interval=interval, length_unit=length_unit, time_unit=time_unit)

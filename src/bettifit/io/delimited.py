@@ -16,6 +16,7 @@ from bettifit.data.tables import Table, trimmed
 from bettifit.data.units import UNITS, standard_unit
 from bettifit.io.text import open_text
 
+NAME = "table"
 MAX_ROWS = 20_000_000
 _HEADER_WITHIN = 100  # lines
 _SAMPLE = 100_000  # characters that settle the layout
@@ -53,7 +54,7 @@ def _read_table(path: Path, text: IO[str]) -> Table:
         rows=pd.DataFrame(columns=range(len(layout.names))),
         names=layout.names,
         source=str(path),
-        format="table",
+        format=NAME,
         row_word="line",
         decimal=layout.decimal,
     )

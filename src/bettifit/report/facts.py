@@ -19,11 +19,16 @@ def facts_of(reading: Mapping[str, Any]) -> list[tuple[str, str]]:
     if reading["interval"]:
         interval = f"{reading['interval']:.6g} {reading['time_unit'] or '(no unit stated)'}"
     columns = ", ".join(f"{role} from {name!r}" for role, name in reading["columns"].items())
+    if all(role == name for role, name in reading["columns"].items()):
+        columns = ""
+    types = ", ".join(f"{name!r}: {count:,}" for name, count in reading["cell_types"].items())
     left_out = [f"{rows:,} rows: {reason}" for reason, rows in reading["left_out"].items()]
     facts = [
         ("Source", f"{reading['source']} ({reading['format']})"),
         ("Detections", f"{reading['detections']:,}, of which {reading['untracked']:,} untracked"),
         ("Tracks", f"{reading['tracks']:,}, with {reading['gaps']:,} gaps"),
+        ("Divisions", f"{reading['divisions']:,}" if reading["divisions"] else ""),
+        ("Cell types", types and f"{types} (detections)"),
         ("Frames", f"{reading['frames']:,} ({first} to {last}), {reading['empty_frames']:,} empty"),
         ("Cells a frame", f"{fewest:,} to {most:,}" if fewest < most else f"{most:,}"),
         ("Positions", f"{reading['dimensions']}D: {extent}"),

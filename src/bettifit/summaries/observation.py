@@ -83,7 +83,8 @@ class Observation:
             positions += rng.normal(0, jitter, (tracks.frame[-1] + 1, 2)).take(frame, axis=0)
         if self.pixel:
             positions = (positions / self.pixel).round() * self.pixel
-        return replace(tracks, frame=frame, track=track[rows], positions=positions, track_ids=None)
+        unnamed = replace(tracks, track_ids=None, parents=None, cell_type=None)
+        return replace(unnamed, frame=frame, track=track[rows], positions=positions)
 
 
 @kernel

@@ -46,5 +46,4 @@ def cropped(tracks: Tracks, frames: range) -> Tracks:
 
 
 def _rows(tracks: Tracks, rows: Bools) -> Tracks:
-    frame, track, positions = tracks.frame[rows], tracks.track[rows], tracks.positions[rows]
-    return replace(tracks, frame=frame, track=track, positions=positions, angle=None)
+    return replace(tracks.take(rows), angle=None)

@@ -1,0 +1,50 @@
+"""A column of ids or labels as codes, whichever way its cells are spelled."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bettifit.data.arrays import Ints
+from bettifit.data.tables import trimmed
+from bettifit.data.tracks import UNTRACKED
+
+
+def id_codes(cells: "pd.Series[Any]") -> tuple[Ints, NDArray[Any]]:
+    """Number the ids in their sorted order. Returns each row's code and each code's id."""
+    codes, distinct = pd.factorize(cells)
+    ranks, ids = pd.factorize(_as_ids(pd.Series(distinct)), sort=True)
+    return np.append(ranks, UNTRACKED)[codes], ids.to_numpy()
+
+
+def codes_among(cells: "pd.Series[Any]", ids: NDArray[Any]) -> Ints:
+    """The place in `ids` of the id that each row refers to, or -1."""
+    codes, named = id_codes(cells)
+    places = pd.Index(ids).astype("str").get_indexer(pd.Index(named).astype("str"))
+    return np.append(places, -1)[codes]
+
+
+def label_codes(cells: "pd.Series[Any]") -> tuple[Ints, list[str]]:
+    """Number the labels as they first appear. Returns each row's code, or -1, and the labels."""
+    codes, distinct = pd.factorize(cells)
+    text = pd.Series(distinct).astype("str").str.strip()
+    if cells.dtype.kind == "f":
+        text = text.str.removesuffix(".0")
+    # "None" is no blank here: it may well be a treatment.
+    merged, labels = pd.factorize(text.mask(text == ""))
+    return np.append(merged, -1)[codes], labels.tolist()
+
+
+def _as_ids(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Integers if all the ids are whole numbers, and otherwise text; missing where untracked."""
+    if cells.dtype.kind == "i":
+        return cells.astype("Int64").mask(cells == -1)
+    text = trimmed(cells)
+    # One blank cell makes pandas write the other ids as 7.0.
+    whole = text.str.extract(r"^([-+]?\d{1,100})(?:[.,]0+)?$", expand=False)
+    if whole.count() < text.count():
+        return text.mask(whole == "-1")
+    numbers = [None if pd.isna(word) or word == "-1" else int(word) for word in whole]
+    fits = all(abs(number or 0) < 2**63 for number in numbers)
+    return pd.Series(numbers, dtype="Int64" if fits else object)

@@ -1,0 +1,125 @@
+"""Tell apart the movies, wells or positions that one table pools."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from bettifit.data.arrays import Bools, Ints
+from bettifit.data.ids import id_codes, label_codes
+from bettifit.data.tables import Table
+from bettifit.data.timing import is_clock
+
+MAX_MOVIES = 20_000
+_LISTED = 12
+_NAME_THE_COLUMN = "Name the column that tells them apart, as in columns movie=NAME"
+
+
+def rows_by_movie(table: Table, columns: dict[str, int]) -> dict[str, Ints]:
+    """Each movie's name and rows, in the table's order; nothing if it holds only one."""
+    clock = columns["frame" if "frame" in columns else "time"]
+    movie, names = np.zeros(len(table.rows), np.int64), [""]
+    used: list[str] = []
+    for column in _suspects(table, clock):
+        codes, labels = label_codes(table.rows[column])
+        if len(labels) < 2 or _follows_clock(table, column, clock):
+            continue
+        table.refuse(column, codes < 0, "is blank, so its movie is unknown. Fill it in.")
+        finer, pairs = pd.factorize(movie * len(labels) + codes)
+        if len(pairs) == len(names):
+            continue
+        if len(pairs) > MAX_MOVIES:
+            raise table.error(
+                f"column {table.names[column]!r} gives {len(pairs):,} movies, and the limit is "
+                f"{MAX_MOVIES:,}. Export fewer, or rename the column if it is all one movie."
+            )
+        if "track" in columns and "movie" not in table.named:
+            _refuse_attribute(table, column, finer, movie, columns["track"], clock)
+        earlier, label = np.divmod(pairs, len(labels))
+        names = [
+            f"{names[old]}/{labels[new]}" if used else labels[new]
+            for old, new in zip(earlier, label, strict=True)
+        ]
+        movie = finer
+        used.append(repr(table.names[column]))
+    if not used:
+        return {}
+    if len(set(names)) < len(names):
+        raise table.error(f"{' and '.join(used)} give two movies one name. {_NAME_THE_COLUMN}.")
+    table.notes.append(f"This is one of {len(names):,} movies, told apart by {', '.join(used)}.")
+    ends = np.bincount(movie).cumsum()[:-1]
+    return dict(zip(names, np.split(np.argsort(movie, kind="stable"), ends), strict=True))
+
+
+def only_name(table: Table) -> str | None:
+    """What a table of one movie calls it, if anything."""
+    labels = (label_codes(table.rows[column])[1] for column in table.candidates("movie"))
+    return next((label for found in labels for label in found), None)
+
+
+def list_movies(names: Collection[str]) -> str:
+    shown = ", ".join(repr(name[:60]) for name in list(names)[:_LISTED])
+    return shown + (", ..." if len(names) > _LISTED else "")
+
+
+def _suspects(table: Table, clock: int) -> list[int]:
+    roles = ["movie"] if "movie" in table.named else ["movie", "group", "date"]
+    return [column for role in roles for column in table.candidates(role) if column != clock]
+
+
+def _follows_clock(table: Table, column: int, clock: int) -> bool:
+    """Whether a column changes only as time passes, like a file name for each frame."""
+    if (role := table.headings[column].role) == "movie":
+        return False
+    pairs = table.rows[[column, clock]].drop_duplicates()
+    if role == "date":
+        return pairs[clock].is_unique or is_clock(table, clock)
+    return pairs[clock].is_unique and pairs[column].is_unique
+
+
+def _refuse_attribute(
+    table: Table, column: int, movie: Ints, coarser: Ints, track: int, clock: int
+) -> None:
+    """Refuse a column that cells pass through one by one, like the `stage` of the cell cycle."""
+    rows = pd.DataFrame(
+        {
+            "within": coarser,
+            "movie": movie,
+            "cell": id_codes(table.rows[track])[0],
+            "tick": pd.factorize(table.rows[clock])[0],
+        }
+    )
+    rows = rows[rows["cell"] >= 0]
+
+    def straddles(*keys: str) -> bool:
+        distinct = rows.drop_duplicates(["within", *keys, "movie"])
+        return bool(distinct.duplicated(["within", *keys]).any())
+
+    if straddles("cell") and straddles("tick") and not straddles("cell", "tick"):
+        name = table.names[column]
+        raise table.error(
+            f"column {name!r} changes along tracks, so it may tell movies apart or describe cells. "
+            f"Say which: columns movie={name} splits the table, and movie= keeps it whole."
+        )
+
+
+def refuse_pooled_ids(table: Table, frame: Ints, track: Ints, repeated: Bools) -> None:
+    """Refuse movies that reuse each other's ids, whatever the column between them is called.
+
+    A lineage starts from one cell, so tracks that start from several are not splits.
+    """
+    first = np.unique(track, return_index=True)[1]
+    doubled = repeated[first].sum()
+    if doubled < max(2, 0.1 * len(first)):
+        return
+    spare = table.rows[[c for c, heading in enumerate(table.headings) if heading.role is None]]
+    counts = spare.nunique()
+    counts = counts[counts > 1]
+    suspect = (
+        f", perhaps by {table.names[counts.index[int(counts.argmin())]]!r}" if len(counts) else ""
+    )
+    raise table.error(
+        f"{doubled:,} tracks start in several places at once, as in frame "
+        f"{frame[first][repeated[first]][0]}, so the table seems to pool several movies{suspect}. "
+        f"{_NAME_THE_COLUMN}, or give each cell its own id."
+    )
