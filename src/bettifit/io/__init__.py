@@ -11,7 +11,17 @@ from bettifit.data.errors import InputError
 from bettifit.data.options import ReadOptions, check_options
 from bettifit.data.tables import Table
 from bettifit.data.tracks import Tracks
-from bettifit.io import delimited
+from bettifit.io import (
+    chaste,
+    ctc,
+    delimited,
+    geff,
+    isbi,
+    mtrackj,
+    physicell,
+    trackmate_tracks,
+    trackmate_xml,
+)
 
 __all__ = ["format_names", "read_movies", "read_tracks"]
 
@@ -29,7 +39,16 @@ class Format(Protocol):
 
 
 # The first to recognise a path reads it. A file that none does is taken for a table.
-FORMATS: list[Format] = []
+FORMATS: list[Format] = [
+    trackmate_xml,
+    trackmate_tracks,
+    isbi,
+    physicell,
+    mtrackj,
+    chaste,
+    ctc,
+    geff,
+]
 
 
 def format_names() -> list[str]:

@@ -1,0 +1,54 @@
+"""Checks that several readers share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bettifit.data.arrays import Floats, Ints
+from bettifit.data.errors import InputError
+from bettifit.io import delimited
+
+
+def check_count(path: Path, count: int, things: str = "detections") -> None:
+    if count > (limit := delimited.MAX_ROWS):
+        raise InputError(f"{path}: has over the limit of {limit:,} {things}. Export fewer frames.")
+
+
+@contextmanager
+def decoding(path: Path, kind: str) -> Iterator[None]:
+    """Report whatever a library raises on a damaged file, which no list of errors covers."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        raise InputError(
+            f"{path}: cannot be read as {kind} ({cause}). Copy or export it again."
+        ) from error
+
+
+def rows_of(path: Path, ids: NDArray[Any], links: NDArray[Any]) -> Ints:
+    """Links between ids, as links between the rows that have them."""
+    index = pd.Index(ids)
+    if not index.is_unique:
+        repeated = index[index.duplicated()][0]
+        raise InputError(f"{path}: two detections have the id {repeated:.0f}. Export it again.")
+    rows = index.get_indexer(pd.Index(links.ravel())).reshape(-1, 2)
+    if (rows < 0).any():
+        raise InputError(
+            f"{path}: a link leads to detection {links[rows < 0][0]}, which is not there. "
+            "Export it again."
+        )
+    return rows.astype(np.int64)
+
+
+def slice_notes(z: Floats) -> list[str]:
+    """A note for positions in voxels, which are seldom as deep as they are wide."""
+    note = "z is counted in slices. Unless voxels are cubes, give three pixel sizes: x, y and z."
+    return [note] if (z != z[:1]).any() else []

@@ -1,0 +1,17 @@
+"""The XML of the ISBI 2012 particle tracking challenge, which states no units."""
+
+from pathlib import Path
+
+from bettifit.data.tables import Table
+from bettifit.io import markup
+from bettifit.io.particles import read_particles
+
+NAME = "isbi"
+
+
+def recognises(path: Path) -> bool:
+    return "TrackContestISBI2012" in markup.first_tags(path)
+
+
+def read(path: Path) -> Table:
+    return read_particles(path, markup.elements(path), format=NAME)

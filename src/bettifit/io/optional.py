@@ -1,0 +1,13 @@
+"""Libraries that only some formats need."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from bettifit.data.errors import InputError
+
+
+def require(module: str, *, extra: str, path: Path) -> None:
+    if find_spec(module) is None:
+        raise InputError(
+            f"{path}: reading this needs the library {module}. Run: pip install 'bettifit[{extra}]'"
+        )
