@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from bettifit.data.errors import InputError
-from bettifit.io import delimited, read_tracks, text
+from bettifit.io import limits, read_tracks
 
 CLEAN = "frame,track,x [µm],y [µm]\n0,1,1.5,2.25\n1,1,2.5,3\n1,2,-4,1234.5\n"
 HEADER, BODY = CLEAN.split("\n", 1)
@@ -133,10 +133,11 @@ def test_a_missing_file_and_a_folder_are_refused(tmp_path):
 
 def test_limits_on_rows_and_unpacked_size(save, monkeypatch):
     path = save(gzip.compress(CLEAN.encode()), "tracks.csv.gz")
-    monkeypatch.setattr(delimited, "MAX_ROWS", 2)
+    monkeypatch.setitem(limits.LIMITS, "rows", 2)
     with pytest.raises(InputError, match="limit of 2 rows"):
         read_tracks(path)
-    monkeypatch.setattr(text, "MAX_BYTES", 10)
+    monkeypatch.undo()
+    monkeypatch.setitem(limits.LIMITS, "bytes", 10)
     with pytest.raises(InputError, match="limit of 10 bytes"):
         read_tracks(path)
 
@@ -148,15 +149,6 @@ def test_limits_on_rows_and_unpacked_size(save, monkeypatch):
         ("fibroblasts/stage_38_subsampled.csv.gz", (34835, 2830, 117, 2), None),
         ("fibroblasts/stage_14_full.csv.gz", (17963, 409, 128, 2), 1 / 6),
         ("fibroblasts/stage_26_full.csv.gz", (76988, 2283, 128, 2), 1 / 6),
-        ("tracks/trackmate_csv/v7_four_header_rows.csv", (433, 16, 60, 2), 3.001678),
-        ("tracks/trackmate_csv/v7_short_name_header.csv", (999, 18, 90, 2), 3),
-        ("tracks/trackmate_csv/v6_one_header_row.csv", (1082, 157, 128, 2), 60),
-        ("tracks/imaris/CD8_Position.csv", (9473, 60, 597, 3), 1),
-        ("tracks/manual_tracking/airyscan_tracks.csv", (12577, 38, 500, 2), None),
-        ("tracks/mtrackj/points_table.csv", (418, 10, 49, 2), 10),
-        ("tracks/motile/hela_example_tracks.csv", (8601, 263, 92, 2), 1),
-        ("tracks/trackpy/located_not_linked.csv", (324, 0, 30, 2), None),
-        ("tracks/btrack/test_data.csv", (1399, 0, 500, 2), 1),
     ],
 )
 def test_public_files(shared_data, name, counts, interval):

@@ -63,6 +63,11 @@ _SUFFIX_UNITS = {
     "angle": {"deg", "rad"},
 }
 _LONGEST_NAME = 100
+# Naming a column sets aside the guesses that could contradict it.
+_OVERRULED = {
+    "time": ["frame"],
+    "track": ["branch", "parent_branch", "parent_track", "detection", "parent_image"],
+}
 
 
 class Heading(NamedTuple):
@@ -95,17 +100,28 @@ def assign_roles(
 ) -> list[Heading]:
     """Headings in which each of `roles` belongs to the column that it names, and to no other."""
     wanted = {name.strip(): role for role, name in roles.items() if name}
-    # Naming one kind of clock sets aside the guesses at the other, which may contradict it.
-    taken = {*roles, "frame"} if roles.get("time") else set(roles)
+    taken = set(roles).union(*(_OVERRULED.get(role, ()) for role in wanted.values()))
+    # The reader may have added a unit from the row below a name.
+    keys = [name.strip() for name in names]
+    if not wanted.keys() <= set(keys):
+        keys = [key if key in wanted else key.rpartition(" (")[0] for key in keys]
     return [
-        Heading(role, unit=_unit_in(name, role))
-        if (role := wanted.get(name.strip()))
+        Heading(role, unit=unit_in(name, role))
+        if (role := wanted.get(key))
         else (Heading(None) if heading.role in taken else heading)
-        for name, heading in zip(names, headings, strict=True)
+        for name, key, heading in zip(names, keys, headings, strict=True)
     ]
 
 
-def _unit_in(name: str, role: str) -> str | None:
+def bare_name(name: str) -> str:
+    """A name without its case, its punctuation or a unit in brackets."""
+    name = name[:_LONGEST_NAME]
+    match = _BRACKETED.fullmatch(name)
+    return re.sub(r"[\W_]", "", (match[1] if match else name).lower())
+
+
+def unit_in(name: str, role: str) -> str | None:
+    """The unit that a column's name states, once its role is known."""
     if len(name) > _LONGEST_NAME:
         return None
     if match := _BRACKETED.fullmatch(name):

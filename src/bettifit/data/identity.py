@@ -12,6 +12,24 @@ from bettifit.data.tables import Table
 from bettifit.data.tracks import NO_PARENT, UNTRACKED, Tracks
 
 
+def link_detections(table: Table, columns: dict[str, int]) -> Table:
+    """The table with the links that its rows make, by each naming the detection before it."""
+    own, parents = columns["detection"], columns["parent_detection"]
+    if table.rows[own].duplicated().any() and (copies := table.rows.duplicated()).any():
+        table.left_out["duplicate row"] = int(copies.sum())
+        table = table.take(np.flatnonzero(~copies))
+    codes, ids = id_codes(table.rows[own])
+    table.refuse(
+        own,
+        table.rows[own].duplicated().to_numpy() | (codes == UNTRACKED),
+        "does not name one detection. If the table pools movies, name the column that tells "
+        "them apart, as in columns movie=NAME.",
+    )
+    earlier = np.append(np.argsort(codes), -1)[codes_among(table.rows[parents], ids)]
+    later = np.flatnonzero(earlier >= 0)
+    return replace(table, links=np.column_stack([earlier[later], later]))
+
+
 def sort_into_cells(table: Table, columns: dict[str, int], tracks: Tracks) -> Tracks:
     """Sort tracks that are in the table's order, and give each cell a code of its own."""
     cell, parent = _cells_and_parents(table, columns, tracks)
@@ -52,16 +70,19 @@ def _cells_and_parents(
     if role not in columns or ids is None:
         return cell, None
     parent = codes_among(table.rows[columns[role]], ids)
+    if role == "parent_track" and len(ids) and ids[0] == 0 and ((cell == 0) & (parent == 0)).any():
+        parent[parent == 0] = NO_PARENT  # a track 0 whose parent is 0: that is the word for none
     return cell, np.where(parent == cell, NO_PARENT, parent)
 
 
 def _sorted_rows(table: Table, tracks: Tracks, cell: Ints) -> tuple[Ints | None, Bools]:
     """The rows by frame and cell, or None if they are so already, and which share both."""
-    key = (tracks.frame - tracks.frame.min()) * (cell.max() + 2) + cell
+    key = tracks.frame - tracks.frame.min()
+    key *= cell.max() + 2
+    key += cell
     if (key[1:] > key[:-1]).all():
         return None, np.zeros(len(key), bool)
-    order = np.argsort(key)
-    key = key[order]
+    key, order = _sort(key)
     tied = _repeats(key)
     if not tied.any():
         return order, tied
@@ -76,6 +97,21 @@ def _sorted_rows(table: Table, tracks: Tracks, cell: Ints) -> tuple[Ints | None,
     table.left_out["duplicate row"] = int(copy.sum())
     keep = np.append(True, ~copy)
     return order[keep], _repeats(key[keep])
+
+
+def _sort(key: Ints) -> tuple[Ints, Ints]:
+    """The keys in order, and where each came from. `key` is overwritten."""
+    bits = len(key).bit_length()
+    if int(key.max()).bit_length() + bits > 62:
+        order = np.argsort(key)
+        return key[order], order
+    # Sorting numbers that carry their row is several times as fast as argsort.
+    key <<= bits
+    key |= np.arange(len(key))
+    key.sort()
+    order = key & (2**bits - 1)
+    key >>= bits
+    return key, order
 
 
 def _repeats(ordered: Ints) -> Bools:

@@ -13,6 +13,12 @@ from bettifit.data.tracks import UNTRACKED
 
 def id_codes(cells: "pd.Series[Any]") -> tuple[Ints, NDArray[Any]]:
     """Number the ids in their sorted order. Returns each row's code and each code's id."""
+    if cells.dtype == np.int64 and len(cells):
+        values = cells.to_numpy()
+        if values.min() >= 0 and (top := values.max()) < len(values):
+            used = np.zeros(top + 1, bool)  # a look-up table is much faster than hashing
+            used[values] = True
+            return (used.cumsum() - 1).take(values), np.flatnonzero(used)
     codes, distinct = pd.factorize(cells)
     ranks, ids = pd.factorize(_as_ids(pd.Series(distinct)), sort=True)
     return np.append(ranks, UNTRACKED)[codes], ids.to_numpy()
@@ -21,14 +27,16 @@ def id_codes(cells: "pd.Series[Any]") -> tuple[Ints, NDArray[Any]]:
 def codes_among(cells: "pd.Series[Any]", ids: NDArray[Any]) -> Ints:
     """The place in `ids` of the id that each row refers to, or -1."""
     codes, named = id_codes(cells)
-    places = pd.Index(ids).astype("str").get_indexer(pd.Index(named).astype("str"))
+    if ids.dtype != np.int64 or named.dtype != np.int64:
+        ids, named = ids.astype(str), named.astype(str)
+    places = pd.Index(ids).get_indexer(pd.Index(named))
     return np.append(places, -1)[codes]
 
 
 def label_codes(cells: "pd.Series[Any]") -> tuple[Ints, list[str]]:
     """Number the labels as they first appear. Returns each row's code, or -1, and the labels."""
     codes, distinct = pd.factorize(cells)
-    text = pd.Series(distinct).astype("str").str.strip()
+    text = pd.Series(distinct).astype("str").str.strip().str.normalize("NFC")
     if cells.dtype.kind == "f":
         text = text.str.removesuffix(".0")
     # "None" is no blank here: it may well be a treatment.
@@ -40,6 +48,8 @@ def _as_ids(cells: "pd.Series[Any]") -> "pd.Series[Any]":
     """Integers if all the ids are whole numbers, and otherwise text; missing where untracked."""
     if cells.dtype.kind == "i":
         return cells.astype("Int64").mask(cells == -1)
+    if cells.dtype.kind == "f" and ((cells % 1 == 0) & (cells.abs() < 2**53)).all():
+        return _as_ids(cells.astype(np.int64))
     text = trimmed(cells)
     # One blank cell makes pandas write the other ids as 7.0.
     whole = text.str.extract(r"^([-+]?\d{1,100})(?:[.,]0+)?$", expand=False)

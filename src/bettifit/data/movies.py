@@ -112,7 +112,9 @@ def refuse_pooled_ids(table: Table, frame: Ints, track: Ints, repeated: Bools) -
     doubled = repeated[first].sum()
     if doubled < max(2, 0.1 * len(first)):
         return
-    spare = table.rows[[c for c, heading in enumerate(table.headings) if heading.role is None]]
+    spare = table.rows[
+        [column for column in table.rows.columns if table.headings[int(column)].role is None]
+    ]
     counts = spare.nunique()
     counts = counts[counts > 1]
     suspect = (

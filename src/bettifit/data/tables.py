@@ -32,6 +32,7 @@ class Table:
     length_unit: str | None = None  # these three as the file states them, outside its columns
     time_unit: str | None = None
     interval: float | None = None
+    usual_unit: str | None = None  # the format's unit of length, where nobody states one
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, int] = field(default_factory=dict)
 
@@ -105,6 +106,15 @@ class Table:
             left_out=dict(self.left_out),
         )
 
+    def add(self, role: str, name: str, cells: ArrayLike) -> None:
+        """Append a column that a dialect has worked out."""
+        self.rows = self.rows.copy(deep=False)
+        self.rows[len(self.names)] = np.asarray(cells)
+        self.names, self.headings = [*self.names, name], [*self.headings, Heading(role)]
+
+    def has_positions(self) -> bool:
+        return bool(self.candidates("x") and self.candidates("y"))
+
     def candidates(self, role: str) -> list[int]:
         """The columns whose names suit a role, best first."""
         found = [column for column, heading in enumerate(self.headings) if heading.role == role]
@@ -139,7 +149,7 @@ class Table:
         return values
 
     def _parse(self, column: int) -> "pd.Series[Any]":
-        text = self.text(column).str.replace("−", "-")
+        text = self.text(column).str.normalize("NFKC").str.replace("−", "-")
         if self.decimal == ",":
             # A point then marks thousands. Swapping the two makes such a cell fail below.
             swapped = text.str.translate(str.maketrans(",.", ".,"))

@@ -1,6 +1,8 @@
 """Tracks from a table with a row for each detection."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
@@ -10,7 +12,8 @@ from numpy.typing import NDArray
 
 from bettifit.data import identity, lineage, movies, timing
 from bettifit.data.arrays import Floats, Ints
-from bettifit.data.columns import assign_roles
+from bettifit.data.dialects import Naming
+from bettifit.data.errors import InputError
 from bettifit.data.ids import id_codes, label_codes
 from bettifit.data.options import ROLES, ReadOptions, check_options, pixel_sizes
 from bettifit.data.tables import Table, trimmed
@@ -19,58 +22,76 @@ from bettifit.data.units import SECONDS, standard_unit
 
 _SINGLE_ROLES = [
     *(role for role in ROLES if role != "movie"),
-    *("branch", "parent_branch", "length_unit", "time_unit"),
+    *("branch", "parent_branch", "detection", "parent_detection", "length_unit", "time_unit"),
 ]
 
 
-def table_from_dataframe(df: pd.DataFrame, options: ReadOptions) -> Table:
+def tables_from_dataframe(
+    df: pd.DataFrame, options: ReadOptions, format: str | None = None
+) -> dict[str, Table]:
     check_options(options)
-    return Table.from_dataframe(df)
+    naming = Naming(format=format, columns=options.get("columns") or {})
+    return {"": naming.interpret(Table.from_dataframe(df))}
 
 
-def all_movies(table: Table, options: ReadOptions) -> dict[str, Tracks]:
-    """Check a table and turn it into tracks by movie, whatever the order of its rows."""
-    table, columns, rows = _survey(table, options)
-    return {name: _movie(table, columns, name, rows[name], options) for name in rows}
+def all_movies(sheets: Mapping[str, Table], options: ReadOptions) -> dict[str, Tracks]:
+    """Check a file's tables, by sheet, and turn them into tracks by movie."""
+    return {name: convert() for name, convert in _movies(sheets, options).items()}
 
 
-def one_movie(table: Table, options: ReadOptions) -> Tracks:
-    table, columns, rows = _survey(table, options)
-    if len(rows) > 1:
-        raise table.error(
-            f"it pools {len(rows):,} movies: {movies.list_movies(rows)}. "
-            "Choose one with the option movie."
+def one_movie(sheets: Mapping[str, Table], options: ReadOptions) -> Tracks:
+    found = _movies(sheets, options)
+    if len(found) > 1:
+        raise _error(
+            sheets,
+            f"it pools {len(found):,} movies: {movies.list_movies(found)}. "
+            "Choose one with the option movie.",
         )
-    return _movie(table, columns, *rows.popitem(), options)
+    return found.popitem()[1]()
 
 
-def _survey(
-    table: Table, options: ReadOptions
-) -> tuple[Table, dict[str, int], dict[str, Ints | None]]:
-    """The rows that have a position, the column of each role, and the rows of each movie wanted."""
-    _name_columns(table, options)
-    columns = _choose_columns(table)
-    table = _with_positions(table, [columns["x"], columns["y"]])
-    rows: dict[str, Ints | None] = {**movies.rows_by_movie(table, columns)}
-    rows = rows or {movies.only_name(table) or PurePath(table.source).name: None}
+def _movies(sheets: Mapping[str, Table], options: ReadOptions) -> dict[str, Callable[[], Tracks]]:
+    """The movies that are wanted, each yet to be converted."""
+    found: dict[str, Callable[[], Tracks]] = {}
+    for sheet, table in sheets.items():
+        columns = _choose_columns(table, options)
+        table = _with_positions(table, [columns["x"], columns["y"]])
+        pooled = movies.rows_by_movie(table, columns)
+        for name, rows in pooled.items():
+            full_name = f"{sheet}/{name}" if len(sheets) > 1 else name
+            found[full_name] = partial(_pooled_movie, table, columns, name, rows, options)
+        if not pooled:
+            name = sheet or movies.only_name(table) or PurePath(table.source).name
+            found[name] = partial(_movie, table, columns, options)
     if (wanted := options.get("movie")) is None:
-        return table, columns, rows
-    if (name := str(wanted)) not in rows:
-        raise table.error(f"it has no movie {name!r}. Choose among {movies.list_movies(rows)}.")
-    return table, columns, {name: rows[name]}
+        return found
+    if (name := str(wanted)) not in found:
+        raise _error(sheets, f"it has no movie {name!r}. Choose among {movies.list_movies(found)}.")
+    return {name: found[name]}
 
 
-def _movie(
-    table: Table, columns: dict[str, int], name: str, rows: Ints | None, options: ReadOptions
+def _error(sheets: Mapping[str, Table], message: str) -> InputError:
+    sheet, table = next(iter(sheets.items()))
+    return InputError(f"{table.source.removesuffix(f', sheet {sheet}')}: {message}")
+
+
+def _pooled_movie(
+    table: Table, columns: dict[str, int], name: str, rows: Ints, options: ReadOptions
 ) -> Tracks:
-    if rows is not None:
-        table = replace(table.take(rows), source=f"{table.source}, movie {name}")
+    return _movie(
+        replace(table.take(rows), source=f"{table.source}, movie {name}"), columns, options
+    )
+
+
+def _movie(table: Table, columns: dict[str, int], options: ReadOptions) -> Tracks:
     axes = [columns["x"], columns["y"]]
     if "z" in columns and _is_constant(table.numbers(columns["z"])):
         table.notes.append(f"{table.names[columns['z']]!r} does not vary: the tracks are 2D.")
     elif "z" in columns:
         axes.append(columns["z"])
         table = _with_positions(table, axes[2:])
+    if {"detection", "parent_detection"} <= columns.keys():
+        table = identity.link_detections(table, columns)
     positions, length_unit = _read_positions(table, axes, columns.get("length_unit"), options)
     track, ids = _read_track(table, columns)
     frame, interval, time_unit = _read_frames(table, columns, track, options)
@@ -96,24 +117,18 @@ def _movie(
     return replace(tracks, reading=reading)
 
 
-def _name_columns(table: Table, options: ReadOptions) -> None:
-    named = options.get("columns") or {}
-    table.headings = assign_roles(table.names, table.headings, named)
-    table.named |= set(named)
-    for role, name in named.items():
-        if name and not table.candidates(role):
-            raise table.error(
-                f"no column {name!r} for {role} among {_listed(table)}. "
-                "Give each role a column of its own, spelled as in the table."
-            )
-
-
 def _listed(table: Table) -> str:
     shown = ", ".join(repr(name[:40]) for name in table.names[:12])
     return shown + (", ..." if table.names[12:] else "")
 
 
-def _choose_columns(table: Table) -> dict[str, int]:
+def _choose_columns(table: Table, options: ReadOptions) -> dict[str, int]:
+    for role, name in (options.get("columns") or {}).items():
+        if name and not table.candidates(role):
+            raise table.error(
+                f"no column {name!r} for {role} among {_listed(table)}. "
+                "Give each role a column of its own, spelled as in the table."
+            )
     columns = {role: found for role in _SINGLE_ROLES if (found := table.choose(role)) is not None}
     if columns.keys().isdisjoint(["frame", "time"]) and (date := table.choose("date")) is not None:
         columns["time"] = date
@@ -148,7 +163,8 @@ def _read_positions(
     positions = np.column_stack([table.numbers(axis) for axis in axes])
     sizes, given = pixel_sizes(options), options.get("length_unit")
     if sizes is None:
-        return positions, _agreed_unit(table, axes, unit_column, table.length_unit, given)
+        unit = _agreed_unit(table, axes, unit_column, table.length_unit, given)
+        return positions, unit or table.usual_unit
     stated = _agreed_unit(table, axes, unit_column, table.length_unit, None)
     if stated not in (None, "pixel"):
         raise table.error(f"its positions are already in {stated}. Leave out the pixel size.")
@@ -179,8 +195,7 @@ def _read_cell_type(table: Table, columns: dict[str, int]) -> NDArray[np.object_
 
 
 def _is_constant(values: Floats) -> bool:
-    known = values[~np.isnan(values)]
-    return bool((known == known[:1]).all())
+    return not np.fmin.reduce(values) < np.fmax.reduce(values)
 
 
 def _read_frames(

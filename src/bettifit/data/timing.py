@@ -17,6 +17,10 @@ _CLOCK_OR_DATE = _CLOCK + r"|.*\d:\d\d.*|\d+[-/. ]\w+[-/. ]\d+"
 
 def frame_numbers(table: Table, column: int) -> Ints:
     """A column's cells as frame numbers."""
+    if table.rows[column].dtype == np.int64:
+        frames: Ints = table.rows[column].to_numpy(copy=True)
+        _check_span(table, column, int(frames.max()) - int(frames.min()))
+        return frames
     values = table.numbers(column)
     table.refuse(column, np.isnan(values), "is blank. Fill it in, or remove the row.")
     table.refuse(
@@ -111,7 +115,7 @@ def frames_from_times(
     # Round each gap, not each time, so that an error in `step` does not build up.
     frames = np.append(0, np.rint(np.diff(ticks) / step).cumsum()).astype(np.int64)
     fix = "Add a 'frame' column, or give an interval that divides every time step."
-    fitted = _fit_interval(table, column, frames, ticks, expected=step, fix=fix)
+    fitted = _fit_interval(table, column, *_times_by_frame(frames, ticks), expected=step, fix=fix)
     step = interval or fitted
     first = ticks[0] / step
     if abs(first) < _LATEST_START and abs(first - round(first)) < JITTER:
@@ -127,7 +131,8 @@ def interval_from_times(table: Table, column: int, times: Floats, frame: Ints) -
     if len(frame) == 0 or frame.min() == frame.max():
         return None
     fix = "Correct the times, or give an interval to go by the frame numbers alone."
-    return _tidy(_fit_interval(table, column, frame, times, fix=fix), frame, times)
+    frames, early, late = _times_by_frame(frame, times)
+    return _tidy(_fit_interval(table, column, frames, early, late, fix=fix), frames, early)
 
 
 def _shortest_step(ticks: Floats, codes: Ints, track: Ints) -> float:
@@ -141,11 +146,16 @@ def _shortest_step(ticks: Floats, codes: Ints, track: Ints) -> float:
 
 
 def _fit_interval(
-    table: Table, column: int, frame: Ints, times: Floats, *, expected: float = 0, fix: str
+    table: Table,
+    column: int,
+    frames: Ints,
+    early: Floats,
+    late: Floats,
+    *,
+    expected: float = 0,
+    fix: str,
 ) -> float:
     """The mean interval, after checking that every step keeps to it, or to an expected one."""
-    by_frame = pd.Series(times).groupby(frame).agg(["min", "max"])
-    frames, (early, late) = by_frame.index.to_numpy(), by_frame.to_numpy().T
     middle = (early + late) / 2
     mean = float(middle[-1] - middle[0]) / max(int(np.ptp(frames)), 1)
     step = expected or mean
@@ -164,6 +174,17 @@ def _fit_interval(
             "frames are taken as evenly spaced."
         )
     return mean
+
+
+def _times_by_frame(frame: Ints, times: Floats) -> tuple[Ints, Floats, Floats]:
+    """The frames in order, each with its earliest and its latest time."""
+    first = frame.min()
+    place = frame - first
+    early, late = (np.full(place.max() + 1, start) for start in (np.inf, -np.inf))
+    np.minimum.at(early, place, times)
+    np.maximum.at(late, place, times)
+    used = np.flatnonzero(early <= late)
+    return used + first, early[used], late[used]
 
 
 def _tidy(step: float, frame: Ints, times: Floats) -> float:

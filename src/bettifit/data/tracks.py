@@ -71,7 +71,7 @@ class Tracks:
         """Make tracks from a table with a row for each detection, as `read_tracks` does."""
         from bettifit.data import tabular  # pandas is slow to import
 
-        return tabular.one_movie(tabular.table_from_dataframe(df, options), options)
+        return tabular.one_movie(tabular.tables_from_dataframe(df, options), options)
 
     def to_dataframe(self) -> "pd.DataFrame":
         """A row for each detection: `frame`, `track_id`, `x`, `y`, and whatever else is known."""

@@ -7,6 +7,8 @@ from typing import Protocol, Unpack
 import pandas as pd
 
 from bettifit.data import tabular
+from bettifit.data.columns import assign_roles
+from bettifit.data.dialects import DIALECTS, Naming
 from bettifit.data.errors import InputError
 from bettifit.data.options import ReadOptions, check_options
 from bettifit.data.tables import Table
@@ -15,15 +17,18 @@ from bettifit.io import (
     chaste,
     ctc,
     delimited,
+    excel,
     geff,
     isbi,
     mtrackj,
+    parquet,
     physicell,
     trackmate_tracks,
     trackmate_xml,
 )
+from bettifit.io.formulas import write_csv
 
-__all__ = ["format_names", "read_movies", "read_tracks"]
+__all__ = ["format_names", "read_movies", "read_tracks", "write_csv"]
 
 Source = str | os.PathLike[str] | pd.DataFrame
 
@@ -38,6 +43,17 @@ class Format(Protocol):
     def read(self, path: Path) -> Table: ...
 
 
+class Container(Protocol):
+    """A kind of file that holds tables, by sheet, in any of the `DIALECTS`."""
+
+    NAME: str
+
+    def recognises(self, path: Path) -> bool: ...
+
+    def read(self, path: Path, naming: Naming) -> dict[str, Table]: ...
+
+
+CONTAINERS: list[Container] = [parquet, excel, delimited]
 # The first to recognise a path reads it. A file that none does is taken for a table.
 FORMATS: list[Format] = [
     trackmate_xml,
@@ -53,7 +69,8 @@ FORMATS: list[Format] = [
 
 def format_names() -> list[str]:
     """What `format` may be."""
-    return sorted(format.NAME for format in [*FORMATS, delimited])
+    names = {reader.NAME for reader in FORMATS} | {container.NAME for container in CONTAINERS}
+    return sorted(names | {dialect.name for dialect in DIALECTS})
 
 
 def read_tracks(
@@ -66,33 +83,44 @@ def read_tracks(
     picks one of a file that pools several. `interval` is the time from one frame number to the
     next, in `time_unit`. `.describe()` on the result says what was read and what was left out.
     """
-    return tabular.one_movie(_read_table(path, format, options), options)
+    return tabular.one_movie(_read_tables(path, format, options), options)
 
 
 def read_movies(
     path: Source, *, format: str | None = None, **options: Unpack[ReadOptions]
 ) -> dict[str, Tracks]:
     """Read every movie of a file or data frame, by name, as `read_tracks` reads one."""
-    return tabular.all_movies(_read_table(path, format, options), options)
+    return tabular.all_movies(_read_tables(path, format, options), options)
 
 
-def _read_table(source: Source, format: str | None, options: ReadOptions) -> Table:
+def _read_tables(source: Source, format: str | None, options: ReadOptions) -> dict[str, Table]:
     if format is not None and format not in format_names():
         raise InputError(f"There is no format {format!r}. Use one of {', '.join(format_names())}.")
     if isinstance(source, pd.DataFrame):
-        return tabular.table_from_dataframe(source, options)
+        return tabular.tables_from_dataframe(source, options, format)
     check_options(options)
     path = Path(source).expanduser()
     try:
-        if not path.exists():
-            raise InputError(f"{path}: there is no such file. Give the path of a file of tracks.")
-        for reader in FORMATS:
-            if format == reader.NAME if format else reader.recognises(path):
-                return reader.read(path)
-        if path.is_dir():
-            raise InputError(f"{path}: this is a folder of no known format. Name the files in it.")
-        return delimited.read(path)
+        return _read_file(path, Naming(format=format, columns=options.get("columns") or {}))
     except OSError as error:
         raise InputError(
             f"{path}: {error.strerror or error}. Check the path and its permissions."
         ) from error
+
+
+def _read_file(path: Path, naming: Naming) -> dict[str, Table]:
+    if not path.exists():
+        raise InputError(f"{path}: there is no such file. Give the path of a file of tracks.")
+    for reader in FORMATS:
+        if naming.format == reader.NAME if naming.format else reader.recognises(path):
+            table = reader.read(path)
+            table.headings = assign_roles(table.names, table.headings, naming.columns)
+            return {"": table}
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder of no known format. Name the files in it.")
+    container = next(
+        container
+        for container in CONTAINERS
+        if naming.format == container.NAME or container.recognises(path)
+    )
+    return {sheet: naming.interpret(table) for sheet, table in container.read(path, naming).items()}

@@ -151,7 +151,7 @@ def _dimensions(cells: _Series, types: _Series | None) -> int:
 
 def _population(parameters: Path) -> tuple[str, int | None]:
     """The population's class and dimensions, from a tag like <NodeBasedCellPopulation-2>."""
-    text = open_text(parameters).read() if parameters.is_file() else ""
+    text = "".join(open_text(parameters)) if parameters.is_file() else ""
     found = re.search(r"<(\w{1,80}?CellPopulation\w{0,80})(?:-[123])?-([123])>", text)
     return (found[1], int(found[2])) if found else ("Unknown", None)
 

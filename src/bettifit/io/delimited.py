@@ -3,66 +3,63 @@
 import csv
 import re
 import warnings
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable
+from contextlib import nullcontext
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 
-from bettifit.data.columns import parse_heading
+from bettifit.data.dialects import Naming
 from bettifit.data.errors import InputError
-from bettifit.data.tables import Table, trimmed
-from bettifit.data.units import UNITS, standard_unit
-from bettifit.io.text import open_text
+from bettifit.data.tables import BLANKS, Table, trimmed
+from bettifit.io.formulas import unguarded
+from bettifit.io.layout import Layout, find_layout, split_lines
+from bettifit.io.limits import check_size
+from bettifit.io.text import Text
 
 NAME = "table"
-MAX_ROWS = 20_000_000
-_HEADER_WITHIN = 100  # lines
 _SAMPLE = 100_000  # characters that settle the layout
-_THOUSANDS = r"[1-9]\d{0,2},\d{3}"
-_NUMBER_ROLES = {"x", "y", "z", "time", "angle", "frame"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Layout:
-    separator: str
-    decimal: str
-    names: list[str]
-    above: int  # lines above the header
-    start: int  # lines above the first row of data
-    width: int  # cells in a row, counting the empty ones that trail it
+_ID_ROLES = {"track", "parent_track", "detection", "parent_detection"}
+_LABEL_ROLES = {"movie", "group", "cell_type", "length_unit", "time_unit"}
+_NEEDED = {"x", "y", "z", "frame", "time", "date", "track", "angle", "movie"}
+_MISSING = [*BLANKS, *map(str.upper, BLANKS), "NaN", "None"]
 
 
 def recognises(path: Path) -> bool:
-    return path.exists() and not path.is_dir()
+    return not path.is_dir()
 
 
-def read(path: Path) -> Table:
+def read(path: Path, naming: Naming) -> dict[str, Table]:
+    return {"": read_text(Text.from_file(path), str(path), naming)}
+
+
+def read_text(text: Text, source: str, naming: Naming) -> Table:
     try:
-        return _read_table(path, open_text(path))
+        return _read_table(text, source, naming)
     except csv.Error as error:
-        raise InputError(f"{path}: {error}. Look for a stray quotation mark.") from error
+        raise InputError(f"{source}: {error}. Look for a stray quotation mark.") from error
 
 
-def _read_table(path: Path, text: IO[str]) -> Table:
-    sample = (text.read(_SAMPLE) + text.readline(_SAMPLE)).removeprefix("\ufeff")
+def _read_table(text: Text, source: str, naming: Naming) -> Table:
+    with text.open() as stream:
+        sample = (stream.read(_SAMPLE) + stream.readline(_SAMPLE)).removeprefix("\ufeff")
     if sample.startswith(("<?xml", "{")):
-        raise InputError(f"{path}: this is XML or JSON, not a table. Export the tracks as CSV.")
-    layout = _find_layout(path, sample.split("\n"))
+        raise InputError(f"{source}: this is XML or JSON, not a table. Export the tracks as CSV.")
+    layout = find_layout(source, sample.split("\n"), naming)
     table = Table(
         rows=pd.DataFrame(columns=range(len(layout.names))),
         names=layout.names,
-        source=str(path),
+        headings=naming.headings(layout.names),
+        source=source,
         format=NAME,
         row_word="line",
         decimal=layout.decimal,
     )
-    if not (table.candidates("x") and table.candidates("y")):
+    if not table.has_positions():
         return table  # to be refused for its missing column, whatever its rows are like
-    table.rows = _parse(path, text, layout)
-    if ids := [column for column in table.candidates("track") if _is_lossy(table.rows[column])]:
-        table.rows = _parse(path, text, layout, dtype=dict.fromkeys(ids, "str"))
+    _check_cells(table, text, layout)
+    table.rows = _read_rows(table, text, layout)
     _refuse_long_rows(table)
     _refuse_short_rows(table, text, layout)
     table.rows = table.rows.iloc[:, : len(layout.names)]
@@ -73,134 +70,79 @@ def _read_table(path: Path, text: IO[str]) -> Table:
     return table
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    lines = map(str.strip, lines) if separator == " " else lines
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def _check_cells(table: Table, text: Text, layout: Layout) -> None:
+    cells = text.lines * layout.width
+    check_size(table.source, cells=cells)
+    # Short rows are padded, so a small file could fill the memory. A real cell takes a byte.
+    if cells > max(10 * text.size, 10_000_000):
+        raise table.error(
+            f"its widest row has {layout.width:,} cells, but most rows have few or none. "
+            "Remove the empty rows and the stray separators."
+        )
 
 
-def _find_layout(path: Path, lines: list[str]) -> _Layout:
-    above, separator = _find_header(path, lines[:_HEADER_WITHIN])
-    records = _records([lines[above].lstrip("# "), *lines[above + 1 :]], separator)
-    header, *rows = ([cell.strip() for cell in record] for record in records)
-    width = max(map(len, [header, *rows]))
-    while header and not header[-1]:
-        header.pop()
-    names, extra = _merge_header_rows(header, rows)
-    numbers = {
-        name: [row[column] for row in rows[extra:] if column < len(row)]
-        for column, name in enumerate(names)
-        if parse_heading(name).role in _NUMBER_ROLES
-    }
-    return _Layout(
-        separator=separator,
-        decimal=_decimal_mark(path, numbers),
-        names=names,
-        above=above,
-        start=above + 1 + extra,
-        width=width,
-    )
+def _read_rows(table: Table, text: Text, layout: Layout) -> pd.DataFrame:
+    """The cells as numbers where they can be, with labels and awkward ids as they are spelled."""
+    roles = dict(enumerate(heading.role for heading in table.headings))
+    labels = [column for column, role in roles.items() if role in _LABEL_ROLES]
+    types: dict[Hashable, str] = dict.fromkeys(labels, "category")
+    rows = _parse(table.source, text, layout, types, labels)
+    ids = [column for column, role in roles.items() if role in _ID_ROLES]
+    if lossy := [column for column in ids if _is_lossy(rows[column])]:
+        del rows
+        rows = _parse(table.source, text, layout, types | dict.fromkeys(lossy, "str"), labels)
+    for column in labels + ids:
+        if rows[column].dtype.kind == "O":
+            rows[column] = unguarded(rows[column])
+    return rows
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
-    """The first line that names the columns we need, or comes closest, and its separator."""
-
-    def merit(choice: tuple[int, str]) -> tuple[int, bool, bool]:
-        line, separator = lines[choice[0]], choice[1]
-        roles = {parse_heading(cell).role for cell in next(_records([line], separator))}
-        needed = len(roles & {"x", "y"}) + bool(roles & {"frame", "time", "date"})
-        return needed, separator != " ", not line.startswith("#")
-
-    choices = [
-        (number, separator)
-        for number, line in enumerate(lines)
-        if line.strip("# \t")
-        for separator in [mark for mark in ",;\t|" if mark in line] or " "
-    ]
-    if not choices:
-        raise InputError(f"{path}: the file is empty. Export it again.")
-    return max(choices, key=merit)
-
-
-def _merge_header_rows(header: list[str], rows: list[list[str]]) -> tuple[list[str], int]:
-    """The names with the units from any row below them, and how many rows the header goes on."""
-    names = list(header)
-    roles = [parse_heading(name).role for name in header]
-    for count, row in enumerate(rows):
-        under = dict(zip(roles, row, strict=False))
-        x = under.get("x", "")
-        if any(re.match(r"[-+.]?\d", under.get(role, "")) for role in _NUMBER_ROLES):
-            return names, count
-        if parse_heading(x).role == "x" or not any(row):
-            continue
-        if not (x == "" or x[0] in "([" or standard_unit(x) in UNITS or x == under.get("y")):
-            return names, count
-        for column, (role, cell) in enumerate(zip(roles, row, strict=False)):
-            unit = standard_unit(cell.strip("-"))
-            if unit and role in {"x", "y", "z", "time"} and not parse_heading(names[column]).unit:
-                names[column] += f" ({unit})"
-    return names, len(rows)
-
-
-def _decimal_mark(path: Path, columns: dict[str, list[str]]) -> str:
-    def matching(pattern: str, cells: Iterable[str]) -> list[str]:
-        return list(filter(re.compile("[-+]?" + pattern).fullmatch, cells))
-
-    every = [cell for cells in columns.values() for cell in cells]
-    commas = matching(r"\d*,\d+([eE].*)?", every)
-    if len(commas) <= len(matching(r"\d*\.\d+([eE].*)?", every)):
-        return "."
-    if commas == matching(_THOUSANDS, commas):
-        for name, cells in columns.items():
-            if (grouped := matching(_THOUSANDS, cells)) and matching(r"\d{1,3}", cells):
-                raise InputError(
-                    f"{path}: the comma of {grouped[0]!r} in column {name!r} could mark decimals "
-                    "or thousands. Save numbers with a decimal point and no thousands separator."
-                )
-    return ","
-
-
-def _rewind(text: IO[str], layout: _Layout) -> IO[str]:
-    text.seek(0)
-    for _ in range(layout.start):
-        text.readline()
-    return text
-
-
-def _parse(path: Path, text: IO[str], layout: _Layout, **options: Any) -> pd.DataFrame:
+def _parse(
+    source: str, text: Text, layout: Layout, types: dict[Hashable, str], labels: list[int]
+) -> pd.DataFrame:
+    # pandas reads a plain file on several cores, but would miscount a title's stray quotes.
+    file = None if layout.above else text.plain_file
+    missing: Any = {c: [""] if c in labels else _MISSING for c in range(layout.width)}
     try:
-        # A column of mixed types is ours to judge, and to report by line.
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            rows: pd.DataFrame = pd.read_csv(
-                _rewind(text, layout),
+        with (
+            nullcontext(file) if file else text.open(skip=layout.start) as content,
+            # A column of mixed types is ours to judge, and to report by line.
+            warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
+        ):
+            rows = pd.read_csv(
+                content,
                 sep=r"\s+" if layout.separator == " " else layout.separator,
                 decimal=layout.decimal,
                 names=range(layout.width),
+                dtype=types or None,
+                skiprows=layout.start if file else 0,
                 skipinitialspace=True,
                 skip_blank_lines=False,  # keeps the line numbers true
-                nrows=MAX_ROWS + 1,
-                **options,
+                keep_default_na=False,
+                na_values=missing,
+                compression=None,
+                encoding_errors="replace",
             )
     except pd.errors.ParserError as error:
-        cause = re.sub(
-            r"line (\d+)", lambda found: f"line {int(found[1]) + layout.start}", str(error)
-        )
+        unseen = 0 if file else layout.start
+        cause = re.sub(r"line (\d+)", lambda found: f"line {int(found[1]) + unseen}", str(error))
         raise InputError(
-            f"{path}: the rows do not form a table ({cause.split(': ')[-1].strip()}). "
+            f"{source}: the rows do not form a table ({cause.split(': ')[-1].strip()}). "
             "Look there for a stray separator or quotation mark."
         ) from error
-    if len(rows) > MAX_ROWS:
-        raise InputError(f"{path}: has over the limit of {MAX_ROWS:,} rows. Export fewer frames.")
     return rows.set_axis(pd.RangeIndex(len(rows)) + layout.start + 1)
 
 
 def _is_lossy(ids: "pd.Series[Any]") -> bool:
     """Whether reading ids as floats may have merged some, such as 1.1 and 1.10, or huge ones."""
     if ids.dtype.kind == "f":
-        return bool(((ids % 1 > 0) | (ids.abs() >= 2**53)).any())
+        return bool((((ids - ids.round()).abs() > 0) | (ids.abs() >= 2**53)).any())
     return ids.dtype == object
 
 
 def _refuse_long_rows(table: Table) -> None:
+    if table.rows.shape[1] == len(table.names):
+        return
     beyond = table.rows.iloc[:, len(table.names) :].dropna(how="all")
     beyond = beyond.apply(trimmed).dropna(how="all")
     if len(beyond):
@@ -210,18 +152,20 @@ def _refuse_long_rows(table: Table) -> None:
         )
 
 
-def _refuse_short_rows(table: Table, text: IO[str], layout: _Layout) -> None:
+def _refuse_short_rows(table: Table, text: Text, layout: Layout) -> None:
     """Tell a cut-off row from one that ends in blanks, since pandas pads both alike."""
-    needed = 1 + max(column for column, heading in enumerate(table.headings) if heading.role)
+    needed = 1 + max(c for c, heading in enumerate(table.headings) if heading.role in _NEEDED)
     suspects = dict.fromkeys(table.rows.index[table.rows[needed - 1].isna()], needed)
     # Unused cells may be left off, except from the last row, where it means a truncated file.
     last = table.rows.tail(1)
     suspects |= dict.fromkeys(last.index[last[len(table.names) - 1].isna()], len(table.names))
-    records = _records(_rewind(text, layout), layout.separator) if suspects else ()
-    for line, cells in enumerate(records, layout.start + 1):
-        if len(cells) < suspects.get(line, 0) and "".join(cells).strip():
-            raise InputError(
-                f"{table.source}, line {line}: {layout.separator.join(cells)[:40]!r} has only "
-                f"{len(cells)} of {len(table.names)} cells. Complete or remove the row; "
-                "if the file was cut short, export it again."
-            )
+    if not suspects:
+        return
+    with text.open(skip=layout.start) as stream:
+        for line, cells in enumerate(split_lines(stream, layout.separator), layout.start + 1):
+            if len(cells) < suspects.get(line, 0) and "".join(cells).strip():
+                raise InputError(
+                    f"{table.source}, line {line}: {layout.separator.join(cells)[:40]!r} has only "
+                    f"{len(cells)} of {len(table.names)} cells. Complete or remove the row; "
+                    "if the file was cut short, export it again."
+                )

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from bettifit.data.arrays import Floats, Ints
 from bettifit.data.errors import InputError
-from bettifit.io import delimited
+from bettifit.io.limits import LIMITS
 
 
 def check_count(path: Path, count: int, things: str = "detections") -> None:
-    if count > (limit := delimited.MAX_ROWS):
+    if count > (limit := LIMITS["rows"]):
         raise InputError(f"{path}: has over the limit of {limit:,} {things}. Export fewer frames.")
 
 

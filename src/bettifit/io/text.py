@@ -1,4 +1,4 @@
-"""Open a text file, compressed or not, within a limit on its size."""
+"""Open a text file, compressed or not, within the limits on its size."""
 
 import bz2
 import gzip
@@ -6,29 +6,86 @@ import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Generator
-from contextlib import closing, nullcontext
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 from bs4 import UnicodeDammit
 
 from bettifit.data.errors import InputError
+from bettifit.io.limits import check_size
 
-MAX_BYTES = 2 * 1024**3
-_CHUNK = 1024**2
+_CHUNK = 256 * 1024  # stays in the processor's cache
 _HEAD = 16 * 1024
+_UNPACKING_ERRORS = (OSError, EOFError, RuntimeError, lzma.LZMAError, zipfile.error, zlib.error)
+_NOT_ASCII = bytes(range(128, 256))
 
 
-def open_text(path: Path) -> IO[str]:
-    """The file's text, held in memory so that a reader can go over it again."""
-    data = _read_bytes(path)
-    if len(data) < 4:  # at most a byte-order mark
-        raise InputError(f"{path}: the file is empty. Export it again.")
-    decoded = _decode(data)
-    if "\0" in (decoded.unicode_markup or ""):
-        raise InputError(f"{path}: this is a binary or damaged file, not text. Export it as CSV.")
-    return io.TextIOWrapper(io.BytesIO(data), decoded.original_encoding, errors="replace")
+@dataclass(frozen=True, kw_only=True)
+class Text:
+    """Text that a reader can go over again. Only what is not in a file is held in memory."""
+
+    content: Path | bytes
+    encoding: str = "utf-8"
+    lines: int
+    size: int  # bytes, unpacked
+
+    @classmethod
+    def from_file(cls, path: Path) -> "Text":
+        encoding, lines, size = "", 0, 0
+        held = None if path.is_file() else io.BytesIO()  # a pipe can be read only once
+        for chunk in chunks(path):
+            if not (encoding or chunk.isascii()):
+                encoding = _encoding(chunk)
+            wide = encoding.startswith(("utf-16", "utf-32"))
+            if "\0" in chunk.decode(encoding, "replace") if wide else b"\0" in chunk:
+                raise InputError(
+                    f"{path}: this is a binary or damaged file, not text. Export it as CSV."
+                )
+            lines += max(_count(b"\n", chunk), _count(b"\r", chunk))
+            size += len(chunk)
+            check_size(path, rows=lines - 1)
+            if held is not None:
+                held.write(chunk)
+        if size < 4:  # at most a byte-order mark
+            raise InputError(f"{path}: the file is empty. Export it again.")
+        content = path if held is None else held.getvalue()
+        return cls(content=content, encoding=encoding or "utf-8", lines=lines, size=size)
+
+    @property
+    def plain_file(self) -> Path | None:
+        """The file, if it needs no unpacking or decoding."""
+        if isinstance(self.content, bytes) or self.content.suffix.lower() in _UNPACKERS:
+            return None
+        return self.content if self.encoding == "utf-8" else None
+
+    @contextmanager
+    def open(self, skip: int = 0) -> Iterator[IO[str]]:
+        """The text, from after its first `skip` lines."""
+        content = self.content
+        with io.BytesIO(content) if isinstance(content, bytes) else _open_bytes(content) as stream:
+            text = io.TextIOWrapper(stream, self.encoding, errors="replace")
+            for _ in range(skip):
+                text.readline()
+            with text:
+                yield text
+
+
+def open_text(path: Path) -> Iterator[str]:
+    """The file's lines."""
+    with Text.from_file(path).open() as lines:
+        yield from lines
+
+
+def magic_number(path: Path) -> bytes:
+    """The first four bytes, which tell most binary formats; none for a pipe."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(4)
 
 
 def head(path: Path) -> str:
@@ -36,47 +93,46 @@ def head(path: Path) -> str:
     if not path.is_file():
         return ""
     with closing(chunks(path, _HEAD)) as pieces:
-        return _decode(next(pieces, b"")).unicode_markup or ""
+        start = next(pieces, b"")
+    return start.decode(_encoding(start), "replace").removeprefix("\ufeff")
 
 
 def chunks(path: Path, size: int = _CHUNK) -> Generator[bytes, None, None]:
     """The file's unpacked bytes, a piece at a time."""
+    total, packed = 0, path.stat().st_size
+    with _open_bytes(path) as stream:
+        while chunk := stream.read(size):
+            yield chunk
+            total += len(chunk)
+            check_size(path, bytes=max(total, packed))
+
+
+def _count(byte: bytes, chunk: bytes) -> int:
+    # NumPy does this ten times as fast as bytes.count.
+    return (
+        int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(byte))) if byte in chunk else 0
+    )
+
+
+def _encoding(chunk: bytes) -> str:
+    # A byte-order mark decides, or else the first encoding that fits. Statistical detectors
+    # have too few letters to go by in a table of numbers, and garble its "µm".
+    whole_characters = chunk.rstrip(_NOT_ASCII) if len(chunk) >= _HEAD else chunk
+    decoded = UnicodeDammit(whole_characters, user_encodings=["utf-8", "cp1252", "latin-1"])
+    return decoded.original_encoding or "utf-8"
+
+
+@contextmanager
+def _open_bytes(path: Path) -> Iterator[IO[bytes]]:
     unpack = _UNPACKERS.get(path.suffix.lower(), nullcontext)
-    total = 0
     with path.open("rb") as file:
         try:
             with unpack(file) as stream:
-                while chunk := stream.read(size):
-                    yield chunk
-                    total += len(chunk)
-                    if max(total, path.stat().st_size) > MAX_BYTES:
-                        raise InputError(
-                            f"{path}: holds over the limit of {MAX_BYTES:,} bytes. "
-                            "Export fewer columns or frames."
-                        )
-        except (
-            OSError,
-            EOFError,
-            RuntimeError,
-            lzma.LZMAError,
-            zipfile.error,
-            zlib.error,
-        ) as error:
+                yield stream
+        except _UNPACKING_ERRORS as error:
             raise InputError(
                 f"{path}: cannot be unpacked ({error}). Copy or export it again."
             ) from error
-
-
-def _read_bytes(path: Path) -> bytes:
-    data = io.BytesIO()
-    data.writelines(chunks(path))
-    return data.getvalue()
-
-
-def _decode(data: bytes) -> UnicodeDammit:
-    # A byte-order mark decides, or else the first encoding that fits. Statistical detectors
-    # have too few letters to go by in a table of numbers, and garble its "µm".
-    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"])
 
 
 def _only_member(file: IO[bytes]) -> IO[bytes]:

@@ -1,0 +1,40 @@
+"""How a tracker's table is described: its signs, its columns, and what else must be done."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from bettifit.data.columns import Heading, bare_name, parse_heading, unit_in
+from bettifit.data.tables import Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """Patterns are regular expressions for whole names, in lower case without punctuation."""
+
+    name: str
+    signs: Sequence[str]  # each must match some column
+    # For each role, patterns in order of preference. Roles not listed go by their usual names.
+    roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    length_unit: str | None = None  # what the tracker writes, unless the table or the user says
+    export: str | None = None  # what to do about a table that has no positions
+    confirm: Callable[[Table], bool] = lambda table: True  # where names alone may mislead
+    finish: Callable[[Table], Table] = lambda table: table
+
+    def recognises(self, bare_names: Sequence[str]) -> bool:
+        return all(_matching(sign, bare_names) for sign in self.signs)
+
+    def headings(self, names: Sequence[str]) -> list[Heading]:
+        usual = [parse_heading(name) for name in names]
+        headings = [Heading(None) if heading.role in self.roles else heading for heading in usual]
+        bare_names = [bare_name(name) for name in names]
+        for role, patterns in self.roles.items():
+            matches = (_matching(pattern, bare_names) for pattern in patterns)
+            for column in next(filter(None, matches), []):
+                headings[column] = Heading(role, unit=unit_in(names[column], role))
+        return headings
+
+
+def _matching(pattern: str, bare_names: Sequence[str]) -> list[int]:
+    matches = re.compile(pattern).fullmatch
+    return [column for column, name in enumerate(bare_names) if matches(name)]

@@ -1,0 +1,29 @@
+"""btrack's exported tracks, and the table of objects that it takes in."""
+
+import numpy as np
+
+from bettifit.data.dialects.base import Dialect
+from bettifit.data.tables import Table
+
+NAME = "btrack"
+
+
+def _without_dummies(table: Table) -> Table:
+    """A dummy is where btrack expected a cell that it did not see."""
+    if (column := table.choose("dummy")) is None:
+        return table
+    dummy = table.text(column).str.lower().isin(["true", "1", "1.0"]).to_numpy()
+    if dummy.any():
+        table.left_out["predicted, not seen"] = int(dummy.sum())
+    return table.take(np.flatnonzero(~dummy))
+
+
+DIALECTS = [
+    Dialect(
+        name=NAME,
+        signs=["id", "t", "parent", "root"],
+        roles={"frame": ["t"], "track": ["id"], "parent_track": ["parent"], "dummy": ["dummy"]},
+        finish=_without_dummies,
+    ),
+    Dialect(name=NAME, signs=["t", "states", "label"], roles={"frame": ["t"]}),
+]
