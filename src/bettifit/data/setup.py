@@ -8,7 +8,7 @@ import numpy as np
 
 from bettifit.data.arrays import Floats, Ints
 
-Walls = Literal["wrap", "periodic", "reflect"]
+Walls = Literal["wrap", "periodic", "reflect", "slab"]
 
 PUBLISHED_CELLS = 300
 PUBLISHED_FRAMES = 120
@@ -36,7 +36,7 @@ PUBLISHED_SCALES = Scales(length=0.7, speed=math.sqrt(2), stride=math.sqrt(2) / 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """The state of a population. Both arrays are (cells, 2)."""
+    """The state of a population. Both arrays are (cells, dimensions)."""
 
     positions: Floats
     velocities: Floats
@@ -46,19 +46,32 @@ class Cells:
 class Setup:
     """The field, the times and the start. The field's lower corner is the origin."""
 
-    field: tuple[float, float]
+    field: tuple[float, ...]  # 2 or 3 sides
     interval: float
     population: Ints  # cells in each frame; it never falls
     walls: Walls
     start: Cells | None = None  # without one, each run draws its own
-    start_error: Floats | None = None  # of each starting velocity; every run redraws it
+    start_error: Floats | None = None  # of each starting velocity, or its axes; runs redraw it
     start_speed: float = 0.2 * math.sqrt(2)  # root mean square, of a drawn start
     spacing: float = 1.0  # from an added cell to the cell it is put beside
     collapse: float = 0.0  # a run may be given up once its median spacing falls below this
 
+    @property
+    def walls_by_axis(self) -> tuple[Walls, ...]:
+        """A slab reflects across its shortest side, and is periodic along the others."""
+        axes = range(len(self.field))
+        if self.walls != "slab":
+            return tuple(self.walls for _ in axes)
+        return tuple("reflect" if axis == np.argmin(self.field) else "periodic" for axis in axes)
+
+    @property
+    def periods(self) -> tuple[float, ...]:
+        """The distance between a cell's images; so far that none is felt, unless periodic."""
+        pairs = zip(self.field, self.walls_by_axis, strict=True)
+        return tuple(side * (1.0 if walls == "periodic" else 1e6) for side, walls in pairs)
+
     def draw_start(self, rng: np.random.Generator) -> Cells:
         """Cells spread uniformly over the field, heading anywhere."""
-        shape = (self.population[0], 2)
-        return Cells(
-            rng.random(shape) * self.field, rng.normal(0, self.start_speed / math.sqrt(2), shape)
-        )
+        shape = (self.population[0], len(self.field))
+        spread = self.start_speed / math.sqrt(len(self.field))
+        return Cells(rng.random(shape) * self.field, rng.normal(0, spread, shape))

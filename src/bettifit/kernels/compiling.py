@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
+from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -58,3 +59,13 @@ def inner(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile an inner step into its callers, where passing its arrays would outweigh its work."""
     return cast(Function, njit(forceinline=True, **_INNER)(function))
+
+
+def by_type(choose: Callable[..., Callable[..., Any]]) -> Callable[..., Any]:
+    """Make an inlined step whose code `choose` picks, given the types of its arguments."""
+
+    def name() -> None:
+        raise TypeError("Only kernels can call this.")
+
+    overload(name, jit_options={"forceinline": True, **_INNER}, strict=False)(choose)
+    return name

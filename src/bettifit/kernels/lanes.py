@@ -14,15 +14,16 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from bettifit.kernels.emitting import call, instruction, splat, vector_at
 
 WIDTH = 16
 
-_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
-_TABLE = types.float32[:, ::1]
+TABLE = types.float32[:, ::1]
 # 2^x on [-1/2, 1/2], highest power first, interpolated at the Chebyshev points.
 _EXP2_POLYNOMIAL = (0.00966636852, 0.0559219758, 0.24022349, 0.693121045, 1)
 
@@ -31,41 +32,41 @@ class _LanesType(types.Type):  # type: ignore[misc]
     pass
 
 
-_lanes = _LanesType("lanes")
+LANES = _LanesType("lanes")
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, VECTOR)
 
 
-def _as_vector(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
-    if numba_type == _lanes:
+def as_vector(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
+    if numba_type == LANES:
         return value
-    return splat(builder, context.cast(builder, value, numba_type, types.float32), _VECTOR)
+    return splat(builder, context.cast(builder, value, numba_type, types.float32), VECTOR)
 
 
 def _elementwise(target: Any, emit: Callable[..., Any], arity: int) -> None:
     """Teach Numba to call `target` on lanes, by emitting `emit(builder, *vectors)`."""
 
     def result(*operands: Any) -> Any:
-        return _lanes if _lanes in operands else None
+        return LANES if LANES in operands else None
 
     typers = {1: lambda a: result(a), 2: lambda a, b: result(a, b)}
     type_callable(target)(lambda context: typers[arity])
 
     def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         pairs = zip(operands, signature.args, strict=True)
-        return emit(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
+        return emit(builder, *(as_vector(context, builder, *pair) for pair in pairs))
 
-    mixed = [(_lanes, types.Number), (types.Number, _lanes)] if arity == 2 else []
-    for operands in [(_lanes,) * arity, *mixed]:
+    mixed = [(LANES, types.Number), (types.Number, LANES)] if arity == 2 else []
+    for operands in [(LANES,) * arity, *mixed]:
         lower_builtin(target, *operands)(lower)
 
 
 def _llvm(name: str) -> Callable[..., Any]:
-    return lambda builder, vector: call(builder, f"llvm.{name}.v{WIDTH}f32", _VECTOR, vector)
+    return lambda builder, vector: call(builder, f"llvm.{name}.v{WIDTH}f32", VECTOR, vector)
 
 
 def _arithmetic(name: str) -> Callable[..., Any]:
@@ -90,9 +91,9 @@ def broadcast(_: Any, value: Any) -> Any:
     """Lanes that all hold one number."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _as_vector(context, builder, args[0], value)
+        return as_vector(context, builder, args[0], value)
 
-    return _lanes(value), emit
+    return LANES(value), emit
 
 
 @instruction
@@ -100,9 +101,9 @@ def only_lane(_: Any, lane: Any) -> Any:
     """1 in one lane, and 0 in the others."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.insert_element(_VECTOR(None), ir.FloatType()(1), args[0])
+        return builder.insert_element(VECTOR(None), ir.FloatType()(1), args[0])
 
-    return _lanes(types.intp), emit
+    return LANES(types.intp), emit
 
 
 @instruction
@@ -110,9 +111,9 @@ def where_below(_: Any, left: Any, right: Any, value: Any) -> Any:
     """`value` in the lanes where `left < right`, and 0 in the others."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", *args[:2]), args[2], _VECTOR(None))
+        return builder.select(builder.fcmp_ordered("<", *args[:2]), args[2], VECTOR(None))
 
-    return _lanes(_lanes, _lanes, _lanes), emit
+    return LANES(LANES, LANES, LANES), emit
 
 
 @instruction
@@ -121,21 +122,21 @@ def half_to_the(_: Any, power: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         # Adding 1.5 * 2^23 rounds to a whole number, which then sits in the lowest bits.
-        shifter = _VECTOR(1.5 * 2**23)
+        shifter = VECTOR(1.5 * 2**23)
         shifted = builder.fsub(shifter, args[0])
         fraction = builder.fsub(builder.fsub(shifter, shifted), args[0])
-        value = _VECTOR(_EXP2_POLYNOMIAL[0])
+        value = VECTOR(_EXP2_POLYNOMIAL[0])
         for coefficient in _EXP2_POLYNOMIAL[1:]:
             value = _arithmetic("fmul")(builder, value, fraction)
-            value = _arithmetic("fadd")(builder, value, _VECTOR(coefficient))
+            value = _arithmetic("fadd")(builder, value, VECTOR(coefficient))
         exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), _INTEGERS(23))
-        return builder.bitcast(builder.add(builder.bitcast(value, _INTEGERS), exponent), _VECTOR)
+        return builder.bitcast(builder.add(builder.bitcast(value, _INTEGERS), exponent), VECTOR)
 
-    return _lanes(_lanes), emit
+    return LANES(LANES), emit
 
 
 def _address(context: Any, builder: Any, args: Any) -> Any:
-    return vector_at(context, builder, _TABLE, args[0], args[1], args[2], _VECTOR)
+    return vector_at(context, builder, TABLE, args[0], args[1], args[2], VECTOR)
 
 
 @instruction
@@ -145,7 +146,7 @@ def load(_: Any, table: Any, row: Any, column: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, args), align=4)
 
-    return _lanes(_TABLE, types.intp, types.intp), emit
+    return LANES(TABLE, types.intp, types.intp), emit
 
 
 @instruction
@@ -157,7 +158,7 @@ def accumulate(_: Any, table: Any, row: Any, column: Any, value: Any) -> Any:
         summed = _arithmetic("fadd")(builder, builder.load(address, align=4), args[3])
         builder.store(summed, address, align=4)
 
-    return types.void(_TABLE, types.intp, types.intp, _lanes), emit
+    return types.void(TABLE, types.intp, types.intp, LANES), emit
 
 
 @instruction
@@ -173,4 +174,25 @@ def total(_: Any, value: Any) -> Any:
             vector = builder.fadd(low, high)
         return builder.extract_element(vector, ir.IntType(32)(0))
 
-    return types.float32(_lanes), emit
+    return types.float32(LANES), emit
+
+
+@instruction
+def passed_through(_: Any, function: Any, data: Any, value: Any, count: Any) -> Any:
+    """`value`, as changed by the C function `void (float *lanes, int64 count, double *data)`.
+
+    `function` and `data` are addresses. So the caller stays cached, whatever code it calls.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        buffer = cgutils.alloca_once_value(builder, args[2])
+        operands = (
+            builder.bitcast(buffer, VECTOR.element.as_pointer()),
+            args[3],
+            builder.inttoptr(args[1], ir.DoubleType().as_pointer()),
+        )
+        shape = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        builder.call(builder.inttoptr(args[0], shape.as_pointer()), operands)
+        return builder.load(buffer)
+
+    return LANES(types.intp, types.intp, LANES, types.int64), emit

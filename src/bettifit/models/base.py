@@ -6,6 +6,7 @@ from typing import Protocol, runtime_checkable
 from numpy.random import SeedSequence
 
 from bettifit.data.constants import Constant
+from bettifit.data.errors import InputError
 from bettifit.data.setup import Setup
 from bettifit.data.tracks import Tracks
 
@@ -28,3 +29,9 @@ class Model(Protocol):
 
     def simulate(self, parameters: Mapping[str, float], setup: Setup, seed: SeedSequence) -> Tracks:
         """The same arguments always give the same tracks."""
+
+
+def check_dimensions(model: Model, dimensions: int) -> None:
+    """Refuse 3D for a model that says it is `planar`."""
+    if dimensions != 2 and getattr(model, "planar", False):
+        raise InputError(f"{model.name} is defined in 2D only. For 3D, choose another model.")

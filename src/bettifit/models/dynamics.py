@@ -1,126 +1,179 @@
 """The force kernel and the integrator of the D'Orsogna family, in the model's own units.
 
-A state is a float32 table with rows X, Y, U, V and a column for each cell, then padding.
+A state is a float32 table with a column for each cell, then padding. Its rows are the axes of
+position and then those of velocity.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bettifit.data.arrays import Floats, Ints, Singles
-from bettifit.kernels.compiling import inner, kernel
+from bettifit.kernels.arrows import (
+    accumulate_arrows,
+    along,
+    arrows_of,
+    dot,
+    load_arrows,
+    repeat_arrow,
+    zeros_like,
+)
+from bettifit.kernels.compiling import by_type, inner, kernel
 from bettifit.kernels.lanes import (
     WIDTH,
-    accumulate,
     broadcast,
     half_to_the,
     load,
+    passed_through,
     total,
     where_below,
 )
 from bettifit.models.movie import MOST_STEPS
 
-X, Y, U, V = range(4)
-# Rows of the scratch table that one evaluation of the forces works in.
-_HEADING_X, _HEADING_Y, _SOFTENING, _PULL_X, _PULL_Y, _FLOW_X, _FLOW_Y, _LEFTMOST, _RIGHTMOST = (
-    range(9)
-)
+COINCIDENT = 1e-9  # the distance between cells at one point
+# Rows of the scratch table that one evaluation of the forces works in. Vectors take up to three.
+_SOFTENING, _LEFTMOST, _RIGHTMOST, _HEADING, _PULL, _FLOW, _WORK_ROWS = 0, 1, 2, 3, 6, 9, 12
 _LOG2_E = math.log2(math.e)
 # Beyond this the exponentials are 1e-18. Smaller still, their products would be subnormal and slow.
 _LARGEST_POWER = 60.0
+_SHORTEST_STEP = 1e-20  # of a frame; only forces that are not numbers shrink a step so far
+
+
+class Morse(NamedTuple):
+    C: float
+    L: float
+
+
+class Compiled(NamedTuple):
+    """A force outside the kernel, as the addresses that `passed_through` takes.
+
+    It turns each of the first `count` distances into attraction over distance, and the rest to 0.
+    """
+
+    function: int
+    data: int
+
+
+class Alignment(NamedTuple):
+    W: float
+    radius: float
+    published: bool  # which only the plane has
 
 
 class Law(NamedTuple):
     """The constants of the equations of motion (see docs/models.md)."""
 
-    C: float
-    L: float
-    W: float
-    radius: float
+    force: Morse | Compiled
+    alignment: Alignment
     alpha: float
     beta: float
-    published_alignment: bool
     periodic: bool
-    width: float
-    height: float
+    periods: tuple[float, ...]  # one for each axis
+    frequencies: tuple[float, ...]  # their inverses
     reach: float  # pairs farther apart than this may be skipped
+
+
+def _morse_pull(force: Morse, r: Any, count: int) -> Any:
+    attracting = half_to_the(min(r * _LOG2_E, _LARGEST_POWER))
+    repelling = half_to_the(min(r * (_LOG2_E / force.L), _LARGEST_POWER))
+    return (attracting - force.C / force.L * repelling) / r
+
+
+def _compiled_pull(force: Compiled, r: Any, count: int) -> Any:
+    return passed_through(force.function, force.data, r, count)
+
+
+@by_type
+def _pull(force: Any, r: Any, count: Any) -> Callable[..., Any]:
+    """Attraction over distance. Lanes after the first `count` are padding."""
+    return _morse_pull if force.instance_class is Morse else _compiled_pull
 
 
 @inner
 def _add_pairs(state: Singles, cells: int, law: Law, work: Singles) -> None:
     """Sum the pull and the aligning flow on each cell, visiting each pair once."""
-    repulsion, repulsion_rate = broadcast(law.C / law.L), broadcast(_LOG2_E / law.L)
-    radius, width, height = broadcast(law.radius), broadcast(law.width), broadcast(law.height)
-    per_width, per_height = broadcast(1 / law.width), broadcast(1 / law.height)
+    axes, radius = len(law.periods), broadcast(law.alignment.radius)
+    box, per_box = arrows_of(law.periods), arrows_of(law.frequencies)
     near_end, far_start = 0, 0
     for i in range(cells):
         # Cells are nearly in order of x, so partners are the next few and, across the wall,
         # the last few. The running extremes keep that true however the order has decayed.
         while near_end < cells and work[_LEFTMOST, near_end] < work[_RIGHTMOST, i] + law.reach:
             near_end += 1
-        beyond_wall = work[_LEFTMOST, i] + law.width - law.reach if law.periodic else np.inf
+        beyond_wall = work[_LEFTMOST, i] + law.periods[0] - law.reach if law.periodic else np.inf
         while far_start < cells and work[_RIGHTMOST, far_start] <= beyond_wall:
             far_start += 1
-        x, y, u, v = state[X, i], state[Y, i], state[U, i], state[V, i]
-        heading_x, heading_y = work[_HEADING_X, i], work[_HEADING_Y, i]
-        pull_x = pull_y = flow_x = flow_y = broadcast(0.0)
+        position, velocity = repeat_arrow(state, 0, i, box), repeat_arrow(state, axes, i, box)
+        heading = repeat_arrow(work, _HEADING, i, box)
+        pulls = flows = zeros_like(box)
         j = i + 1 if i + 1 < near_end else max(i + 1, far_start)
         while j < cells:
-            dx, dy = x - load(state, X, j), y - load(state, Y, j)
+            apart = position - load_arrows(state, 0, j, box)
             if law.periodic:
-                dx -= width * round(dx * per_width)
-                dy -= height * round(dy * per_height)
-            r = math.sqrt(dx * dx + (dy * dy + load(work, _SOFTENING, j)))
-            attracting = half_to_the(min(r * _LOG2_E, _LARGEST_POWER))
-            repelling = half_to_the(min(r * repulsion_rate, _LARGEST_POWER))
-            pull = (attracting - repulsion * repelling) / r
-            pull_x += pull * dx
-            pull_y += pull * dy
-            accumulate(work, _PULL_X, j, pull * dx)
-            accumulate(work, _PULL_Y, j, pull * dy)
-            if law.W != 0:
-                cosine = heading_x * load(work, _HEADING_X, j)
-                cosine = where_below(r, radius, cosine + heading_y * load(work, _HEADING_Y, j))
-                flow_x += cosine * load(state, U, j)
-                flow_y += cosine * load(state, V, j)
-                accumulate(work, _FLOW_X, j, cosine * u)
-                accumulate(work, _FLOW_Y, j, cosine * v)
+                apart -= box * round(apart * per_box)
+            r = math.sqrt(dot(apart, apart, load(work, _SOFTENING, j)))
+            pull = _pull(law.force, r, cells - j)
+            pulls += pull * apart
+            accumulate_arrows(work, _PULL, j, pull * apart)
+            if law.alignment.W != 0:
+                cosine = dot(heading, load_arrows(work, _HEADING, j, box), None)
+                cosine = where_below(r, radius, cosine)
+                flows += cosine * load_arrows(state, axes, j, box)
+                accumulate_arrows(work, _FLOW, j, cosine * velocity)
             j += WIDTH
             if j >= near_end:
                 j = max(j, far_start)
-        work[_PULL_X, i] -= total(pull_x)
-        work[_PULL_Y, i] -= total(pull_y)
-        work[_FLOW_X, i] += total(flow_x)
-        work[_FLOW_Y, i] += total(flow_y)
+        for axis in range(axes):
+            work[_PULL + axis, i] -= total(along(pulls, axis))
+            work[_FLOW + axis, i] += total(along(flows, axis))
+
+
+@inner
+def _speed_squared(state: Singles, axes: int, i: int) -> float:
+    squares = state[axes, i] ** 2
+    for axis in range(1, axes):
+        squares += state[axes + axis, i] ** 2
+    return squares
+
+
+@inner
+def _steering(alignment: Alignment, work: Singles, a: int, b: int, i: int) -> float:
+    """Along axis a, the flow as projected within the plane of axes a and b.
+
+    Ours is projected square to the heading. Summed over the planes, that is (I − v̂v̂ᵀ) flow.
+    """
+    heading_a, heading_b = work[_HEADING + a, i], work[_HEADING + b, i]
+    on_a, on_b = (abs(heading_a), abs(heading_b)) if alignment.published else (heading_b, -heading_a)
+    flow_a, flow_b = alignment.W * work[_FLOW + a, i], alignment.W * work[_FLOW + b, i]
+    return (on_a * flow_a + on_b * flow_b) * on_a
 
 
 @inner
 def _slope(state: Singles, cells: int, law: Law, work: Singles, slope: Singles) -> None:
     """Write the time derivative of `state` into `slope`."""
+    axes = len(law.periods)
     for i in range(cells):
-        speed = math.sqrt(state[U, i] ** 2 + state[V, i] ** 2 + np.float32(1e-30))
-        work[_HEADING_X, i], work[_HEADING_Y, i] = state[U, i] / speed, state[V, i] / speed
-    for row in range(_PULL_X, _FLOW_Y + 1):
-        for i in range(work.shape[1]):
-            work[row, i] = 0
-    leftmost, rightmost = state[X, cells - 1], state[X, 0]
+        speed = math.sqrt(_speed_squared(state, axes, i) + np.float32(1e-30))
+        for axis in range(axes):
+            work[_HEADING + axis, i] = state[axes + axis, i] / speed
+    for axis in range(axes):
+        for row in (_PULL + axis, _FLOW + axis):
+            for i in range(work.shape[1]):
+                work[row, i] = 0
+    leftmost, rightmost = state[0, cells - 1], state[0, 0]
     for i in range(cells):
-        leftmost, rightmost = min(leftmost, state[X, cells - 1 - i]), max(rightmost, state[X, i])
+        leftmost, rightmost = min(leftmost, state[0, cells - 1 - i]), max(rightmost, state[0, i])
         work[_LEFTMOST, cells - 1 - i], work[_RIGHTMOST, i] = leftmost, rightmost
     _add_pairs(state, cells, law, work)
-    for i in range(cells):
-        u, v = state[U, i], state[V, i]
-        flow_x, flow_y = law.W * work[_FLOW_X, i], law.W * work[_FLOW_Y, i]
-        # Both forms of alignment project the flow on one axis. Ours is square to the heading.
-        axis_x, axis_y = -work[_HEADING_Y, i], work[_HEADING_X, i]
-        if law.published_alignment:
-            axis_x, axis_y = abs(axis_y), abs(axis_x)
-        steering = axis_x * flow_x + axis_y * flow_y
-        drive = law.alpha - law.beta * (u * u + v * v)
-        slope[X, i], slope[Y, i] = u, v
-        slope[U, i] = drive * u + work[_PULL_X, i] + steering * axis_x
-        slope[V, i] = drive * v + work[_PULL_Y, i] + steering * axis_y
+    for axis in range(axes):
+        for i in range(cells):
+            drive = law.alpha - law.beta * _speed_squared(state, axes, i)
+            acceleration = drive * state[axes + axis, i] + work[_PULL + axis, i]
+            for other in range(1, axes):
+                acceleration += _steering(law.alignment, work, axis, (axis + other) % axes, i)
+            slope[axis, i], slope[axes + axis, i] = state[axes + axis, i], acceleration
 
 
 # Bogacki and Shampine (1989): weights of the slopes so far for each stage, then for the error.
@@ -137,7 +190,7 @@ _TABLEAU = np.array(
 @inner
 def _combine(base: Singles, slopes: Singles, stage: int, step: float, out: Singles) -> None:
     """`base` plus `step` times the weighted slopes of one row of the tableau."""
-    for row in range(4):
+    for row in range(len(base)):
         for i in range(base.shape[1]):
             out[row, i] = base[row, i]
         for k in range(stage + 1):
@@ -161,18 +214,18 @@ def advance(
     Any `order` of the cells gives the right forces; the order of x gives them soonest.
     Returns the step to try next, or NaN if `MOST_STEPS` were not enough.
     """
-    cells = len(order)
+    cells, axes = len(order), len(law.periods)
     # Tables 0 to 3 are the slopes of the stages.
-    tables = np.zeros((8, 4, cells + WIDTH), np.float32)
+    tables = np.zeros((8, 2 * axes, cells + WIDTH), np.float32)
     state, trial, zero, error = tables[4], tables[5], tables[6], tables[7]
-    work = np.zeros((9, cells + WIDTH), np.float32)
+    work = np.zeros((_WORK_ROWS, cells + WIDTH), np.float32)
     for i in range(cells + WIDTH):
         # Added to r²: it keeps coincident cells from dividing by 0, and padding out of reach.
-        work[_SOFTENING, i] = 1e-18 if i < cells else 1e12
+        work[_SOFTENING, i] = COINCIDENT**2 if i < cells else 1e12
     for i in range(cells):
-        for axis in range(2):
-            state[X + axis, i] = positions[order[i], axis]
-            state[U + axis, i] = velocities[order[i], axis]
+        for axis in range(axes):
+            state[axis, i] = positions[order[i], axis]
+            state[axes + axis, i] = velocities[order[i], axis]
 
     _slope(state, cells, law, work, tables[0])
     left = duration
@@ -185,21 +238,24 @@ def advance(
             _slope(trial, cells, law, work, tables[stage + 1])
         _combine(zero, tables, 3, step, error)
         squares = 0.0
-        for row in range(4):
+        for row in range(2 * axes):
             for i in range(cells):
                 squares += error[row, i] * error[row, i]
+        # The plane's 4 rows in 3D too, so that a flat sheet takes the same steps.
         excess = math.sqrt(squares / (4 * cells)) / tolerance
         if excess <= 1:
             left -= step
             state, trial = trial, state
-            for row in range(4):
+            for row in range(2 * axes):
                 for i in range(cells):
                     tables[0, row, i] = tables[3, row, i]
         step *= min(3.0, 0.9 * excess ** (-1 / 3)) if excess < 100 else 0.2  # NaN shrinks it too
         if excess <= 1 and steps_left == 1:
             for i in range(cells):
-                for axis in range(2):
-                    positions[order[i], axis] = state[X + axis, i]
-                    velocities[order[i], axis] = state[U + axis, i]
+                for axis in range(axes):
+                    positions[order[i], axis] = state[axis, i]
+                    velocities[order[i], axis] = state[axes + axis, i]
             return step
+        if step < _SHORTEST_STEP * duration:
+            break
     return np.nan

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator, SeedSequence
 
-from bettifit.data.arrays import Floats
+from bettifit.data.arrays import Bools, Floats
 from bettifit.data.seeds import substream
 from bettifit.data.setup import Cells, Setup
 from bettifit.data.tracks import Tracks
@@ -20,7 +20,8 @@ def start_of(setup: Setup, seed: SeedSequence) -> Cells:
         return start
     # Runs that all shared one error would agree with each other and not with the data, which
     # makes for narrow, wrong posteriors.
-    return Cells(start.positions, rng.normal(start.velocities, setup.start_error[:, None]))
+    error = setup.start_error.reshape(len(start.positions), -1)
+    return Cells(start.positions, rng.normal(start.velocities, error))
 
 
 def film(
@@ -30,14 +31,14 @@ def film(
     rng = np.random.default_rng(substream(seed, "motion"))
     start = start_of(setup, seed)
     cells = Cells(start.positions.copy(), start.velocities.copy())
-    field = np.array(setup.field)
-    movie = np.full((len(setup.population), setup.population[-1], 2), np.nan)
+    field, reflect = np.array(setup.field), np.array(setup.walls_by_axis) == "reflect"
+    movie = np.full((len(setup.population), setup.population[-1], len(field)), np.nan)
     movie[0, : len(start.positions)] = start.positions
     for frame, population in enumerate(setup.population[1:].tolist(), start=1):
         if population > len(cells.positions):
             cells = _grown(cells, population, setup.spacing, rng)
         move(cells.positions, cells.velocities, rng)
-        _confine(cells, field, reflect=setup.walls == "reflect")
+        _confine(cells, field, reflect)
         movie[frame, :population] = cells.positions
     return Tracks.from_positions(movie, dt=setup.interval)
 
@@ -46,8 +47,7 @@ def _grown(cells: Cells, population: int, spacing: float, rng: Generator) -> Cel
     """Add cells beside existing ones, as fast as their neighbours but heading anywhere."""
     added = population - len(cells.positions)
     beside = rng.integers(len(cells.positions), size=added)
-    angles = rng.uniform(0, 2 * np.pi, (2, added))
-    offsets, headings = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
+    offsets, headings = _directions((2, added), cells.positions.shape[1], rng)
     speeds = np.linalg.norm(cells.velocities[beside], axis=1, keepdims=True)
     return Cells(
         np.concatenate([cells.positions, cells.positions[beside] + spacing * offsets]),
@@ -55,11 +55,21 @@ def _grown(cells: Cells, population: int, spacing: float, rng: Generator) -> Cel
     )
 
 
-def _confine(cells: Cells, field: Floats, *, reflect: bool) -> None:
+def _directions(shape: tuple[int, ...], dimensions: int, rng: Generator) -> Floats:
+    """Unit vectors along a last axis, uniform on the circle or the sphere."""
+    angles = rng.uniform(0, 2 * np.pi, shape)
+    flat = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
+    if dimensions == 2:
+        return flat
+    heights = rng.uniform(-1, 1, (*shape, 1))
+    return np.concatenate([flat * np.sqrt(1 - heights**2), heights], axis=-1)
+
+
+def _confine(cells: Cells, field: Floats, reflect: Bools) -> None:
     positions, velocities = cells.positions, cells.velocities
     crossings = np.floor(positions / field)
     positions -= crossings * field
-    if reflect:
-        mirrored = crossings % 2 == 1
+    if reflect.any():
+        mirrored = (crossings % 2 == 1) & reflect
         np.subtract(field, positions, out=positions, where=mirrored)
         np.negative(velocities, out=velocities, where=mirrored)

@@ -33,7 +33,8 @@ class RandomWalk:
     def simulate(self, parameters: Mapping[str, float], setup: Setup, seed: SeedSequence) -> Tracks:
         # Position and velocity a frame later are jointly normal (Gillespie 1996), so no small
         # steps are needed.
-        persistence, spread = parameters["persistence"], parameters["speed"] / math.sqrt(2)
+        persistence = parameters["persistence"]
+        spread = parameters["speed"] / math.sqrt(len(setup.field))
         elapsed = setup.interval / persistence
         kept, lean = math.exp(-elapsed), math.tanh(elapsed / 2)
         velocity_kick = spread * math.sqrt(-math.expm1(-2 * elapsed))

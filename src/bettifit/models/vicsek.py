@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator, SeedSequence
 
-from bettifit.data.arrays import Floats
+from bettifit.data.arrays import Floats, Singles
 from bettifit.data.constants import SPEED, Constant
 from bettifit.data.errors import SimulationError
 from bettifit.data.priors import Prior
 from bettifit.data.setup import Setup
 from bettifit.data.tracks import Tracks
-from bettifit.kernels.compiling import kernel
-from bettifit.kernels.lanes import WIDTH, broadcast, load, total, where_below
+from bettifit.kernels.arrows import along, arrows_of, dot, load_arrows, repeat_arrow, zeros_like
+from bettifit.kernels.compiling import inner, kernel
+from bettifit.kernels.lanes import WIDTH, broadcast, total, where_below
 from bettifit.models.movie import MOST_STEPS, film
 
 # A step lasts at most this share of the time to align, to lose a heading, or to change neighbours.
@@ -58,49 +59,100 @@ class Vicsek:
         if steps > MOST_STEPS:
             raise SimulationError(f"it was too stiff, needing over {MOST_STEPS:,} steps a frame")
         step = setup.interval / steps
-        # Without wrapping, no pair is ever nearer through a wall.
-        box = np.array(setup.field) * (1 if setup.walls == "periodic" else 1e6) / radius
+        periods, flat = tuple(period / radius for period in setup.periods), len(setup.field) == 2
 
         def move(positions: Floats, velocities: Floats, rng: Generator) -> None:
-            angles = np.arctan2(velocities[:, 1], velocities[:, 0])
-            kicks = rng.normal(0, math.sqrt(2 * noise * step), (steps, len(angles)))
+            headings = _headings_of(velocities)
+            kicks = rng.normal(0, math.sqrt(2 * noise * step), (steps, *headings.shape))
             positions /= radius
-            _advance(positions, angles, kicks, box, speed * step / radius, coupling * step)
+            _advance(positions, headings, kicks, periods, speed * step / radius, coupling * step)
             positions *= radius
-            velocities[:, 0], velocities[:, 1] = speed * np.cos(angles), speed * np.sin(angles)
+            units = np.hstack([np.cos(headings), np.sin(headings)]) if flat else headings
+            velocities[:] = speed * units
 
         return film(setup, seed, move)
 
 
+def _headings_of(velocities: Floats) -> Floats:
+    """A row for each cell: in the plane an angle, in space a unit vector. At rest it is along x."""
+    if velocities.shape[1] == 2:
+        return np.arctan2(velocities[:, 1], velocities[:, 0])[:, None].copy()
+    moving = np.where(velocities.any(axis=1, keepdims=True), velocities, [1, 0, 0])
+    return np.ascontiguousarray(moving / np.linalg.norm(moving, axis=1, keepdims=True))
+
+
 @kernel
 def _advance(
-    positions: Floats, angles: Floats, kicks: Floats, box: Floats, stride: float, pull: float
+    positions: Floats,
+    headings: Floats,
+    kicks: Floats,
+    periods: tuple[float, ...],
+    stride: float,
+    pull: float,
 ) -> None:
     """Take a step for each row of `kicks`, in place. Lengths are in units of the radius."""
-    cells = len(angles)
-    table = np.zeros((4, cells + WIDTH), np.float32)  # x, y, cos, sin; padding has no heading
-    width, height, one = broadcast(box[0]), broadcast(box[1]), broadcast(1.0)
-    per_width, per_height = 1 / width, 1 / height
-    kept = math.exp(-pull)
+    cells, axes = len(headings), len(periods)
+    table = np.zeros((2 * axes, cells + WIDTH), np.float32)  # positions, then unit headings
+    box, one, mean = arrows_of(periods), broadcast(1.0), np.zeros(axes, np.float32)
+    per_box, kept = 1 / box, math.exp(-pull)
     for step in range(len(kicks)):
         # Half a stride on each side of the turn makes the path second-order accurate.
         for i in range(cells):
-            table[2, i], table[3, i] = math.cos(angles[i]), math.sin(angles[i])
-            for axis in range(2):
-                positions[i, axis] += (stride if step else stride / 2) * table[2 + axis, i]
+            unit = _unit(headings[i], axes)
+            for axis in range(axes):
+                table[axes + axis, i] = unit[axis]
+                positions[i, axis] += (stride if step else stride / 2) * table[axes + axis, i]
                 table[axis, i] = positions[i, axis]
         for i in range(cells):
-            cosines = sines = broadcast(0.0)
-            for j in range(0, cells, WIDTH):
-                dx, dy = table[0, i] - load(table, 0, j), table[1, i] - load(table, 1, j)
-                dx -= width * round(dx * per_width)
-                dy -= height * round(dy * per_height)
-                cosines += where_below(dx * dx + dy * dy, one, load(table, 2, j))
-                sines += where_below(dx * dx + dy * dy, one, load(table, 3, j))
-            mean = math.atan2(total(sines), total(cosines))
-            # The exact solution of dθ = γ sin(mean − θ) dt, for a mean that stands still.
-            angles[i] = mean + 2 * math.atan(kept * math.tan((angles[i] - mean) / 2))
-            angles[i] += kicks[step, i]
+            position, sums = repeat_arrow(table, 0, i, box), zeros_like(box)
+            for j in range(0, cells, WIDTH):  # padding has no heading
+                apart = position - load_arrows(table, 0, j, box)
+                apart -= box * round(apart * per_box)
+                near = where_below(dot(apart, apart, None), one, one)
+                sums += near * load_arrows(table, axes, j, box)
+            for axis in range(axes):
+                mean[axis] = total(along(sums, axis))
+            if axes == 2:
+                angle = math.atan2(mean[1], mean[0])
+                headings[i, 0] = angle + _closed(headings[i, 0] - angle, kept) + kicks[step, i, 0]
+            else:
+                _turn_in_space(headings[i], mean, kept, kicks[step, i])
     for i in range(cells):
-        positions[i, 0] += stride / 2 * math.cos(angles[i])
-        positions[i, 1] += stride / 2 * math.sin(angles[i])
+        unit = _unit(headings[i], axes)
+        for axis in range(axes):
+            positions[i, axis] += stride / 2 * unit[axis]
+
+
+@inner
+def _unit(heading: Floats, axes: int) -> tuple[float, float, float]:
+    if axes == 2:
+        return math.cos(heading[0]), math.sin(heading[0]), 0.0
+    return heading[0], heading[1], heading[2]
+
+
+@inner
+def _closed(gap: float, kept: float) -> float:
+    """The exact solution of dθ = −γ sin(θ) dt: the gap to a mean that stands still, a step on."""
+    return 2 * math.atan(kept * math.tan(gap / 2))
+
+
+@inner
+def _turn_in_space(heading: Floats, mean: Singles, kept: float, kicks: Floats) -> None:
+    """Turn a unit vector towards `mean`, and then about each axis by its kick."""
+    ahead = aside = 0.0
+    for axis in range(3):
+        ahead += heading[axis] * mean[axis]
+    for axis in range(3):
+        aside += (mean[axis] - ahead * heading[axis]) ** 2
+    if (aside := math.sqrt(aside)) > 1e-9:
+        gap = math.atan2(aside, ahead)
+        turn = gap - _closed(gap, kept)
+        cosine, sine = math.cos(turn), math.sin(turn)
+        for axis in range(3):
+            towards = (mean[axis] - ahead * heading[axis]) / aside
+            heading[axis] = cosine * heading[axis] + sine * towards
+    # Three such rotations make a heading fade by exactly e^(−2D dt), however long the step.
+    for a in range(3):
+        b, cosine, sine = (a + 1) % 3, math.cos(kicks[a]), math.sin(kicks[a])
+        first, second = heading[a], heading[b]
+        heading[a], heading[b] = cosine * first - sine * second, sine * first + cosine * second

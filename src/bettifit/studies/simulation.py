@@ -13,6 +13,7 @@ from bettifit.data.priors import Prior, as_prior
 from bettifit.data.setup import Setup, Walls
 from bettifit.data.tracks import Tracks
 from bettifit.models import Model
+from bettifit.models.base import check_dimensions
 from bettifit.studies.settings import Settings
 
 MOST_CELLS = 5_000  # in one frame: forces and distances are computed for all pairs
@@ -26,7 +27,7 @@ class SimulationSettings(Settings):
     cells: int = Field(setup.PUBLISHED_CELLS, ge=1, le=MOST_CELLS)
     frames: int = Field(setup.PUBLISHED_FRAMES, ge=1)
     interval: Positive = setup.PUBLISHED_INTERVAL
-    field: tuple[Positive, Positive] = setup.PUBLISHED_FIELD
+    field: tuple[Positive, ...] = Field(setup.PUBLISHED_FIELD, min_length=2, max_length=3)
     walls: Walls = "wrap"
 
     def to_setup(self) -> Setup:
@@ -44,6 +45,7 @@ class SimulationSettings(Settings):
 def simulate(model: Model, given: Mapping[str, object], settings: SimulationSettings) -> Tracks:
     if not isinstance(given, Mapping):
         raise InputError(f"Give the constants by name, as in {{'C': 1.8}}; got {given!r}.")
+    check_dimensions(model, len(settings.field))
     constants = {constant.name: constant for constant in model.constants}
     if unknown := [name for name in given if name not in constants]:
         raise InputError(

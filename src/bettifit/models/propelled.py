@@ -1,0 +1,95 @@
+"""Self-propelled cells under a pair force: their constants, and a run on our integrator."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from numpy.random import Generator, SeedSequence
+
+from bettifit.data.arrays import Floats
+from bettifit.data.constants import SPEED, Constant
+from bettifit.data.errors import SimulationError
+from bettifit.data.neighbours import spacing
+from bettifit.data.priors import Prior
+from bettifit.data.setup import PUBLISHED_SCALES, Setup
+from bettifit.data.tracks import Tracks
+from bettifit.models.dynamics import Alignment, Compiled, Law, Morse, advance
+from bettifit.models.movie import MOST_STEPS, film
+
+TOLERANCE = 3e-3  # root mean square error of a step, in the model's own units
+UNALIGNED = Alignment(W=0.0, radius=0.0, published=False)
+
+PROPULSION = (
+    Constant(
+        name="time",
+        meaning="response time",
+        unit="{time}",
+        published=1.0,
+        scaled=lambda scales: Prior.around(scales.time, fold=10),
+    ),
+    replace(SPEED, published=PUBLISHED_SCALES.speed),
+    Constant(
+        name="noise",
+        meaning="strength of random kicks to position",
+        unit="{length}/√{time}",
+        published=0.0,
+        # The data's scale is already an upper bound, so the prior reaches mostly below it.
+        scaled=lambda scales: Prior.loguniform(scales.noise / 20, scales.noise * 1.5),
+        may_be_zero=True,
+    ),
+    Constant(name="alpha", meaning="strength of self-propulsion", published=1.0, may_be_zero=True),
+)
+
+
+def propel(
+    parameters: Mapping[str, float],
+    setup: Setup,
+    seed: SeedSequence,
+    *,
+    length: float,
+    force: Morse | Compiled,
+    reach: Callable[[float], float],
+    tolerance: float,
+    alignment: Alignment = UNALIGNED,
+) -> Tracks:
+    """Run in units of `length` and of the parameter `time`, which `force` and `reach` share.
+
+    `reach(slack)` is a distance beyond which the force is under 1 / slack.
+    """
+    time, alpha = parameters["time"], float(parameters["alpha"])
+    speed = parameters["speed"] * time / length
+    # An absolute tolerance would swamp the motion of cells that are slow in these units.
+    tolerance *= min(1.0, speed / PUBLISHED_SCALES.speed)
+    periods = tuple(period / length for period in setup.periods)
+    law = Law(
+        force=force,
+        alignment=alignment,
+        alpha=alpha,
+        beta=alpha / speed**2,
+        periodic="periodic" in setup.walls_by_axis,
+        periods=periods,
+        frequencies=tuple(1 / period for period in periods),
+        # Even if every cell sat just out of reach, the force left out would be within tolerance.
+        reach=max(alignment.radius, reach(int(setup.population[-1]) / tolerance)),
+    )
+    kick = parameters["noise"] * math.sqrt(setup.interval)
+    step = duration = setup.interval / time
+
+    def move(positions: Floats, velocities: Floats, rng: Generator) -> None:
+        nonlocal step
+        positions /= length
+        velocities *= time / length
+        order = positions[:, 0].argsort(kind="stable")
+        step = advance(positions, velocities, order, law, duration, step, tolerance)
+        if math.isnan(step):
+            raise SimulationError(f"it was too stiff, needing over {MOST_STEPS:,} steps a frame")
+        positions *= length
+        # A clump takes a hundred times the steps of a sheet. While steps are long, it is
+        # cheaper to go on than to look.
+        if setup.collapse and step < duration / 5 and spacing(positions) < setup.collapse:
+            raise SimulationError("its cells collapsed into clumps far tighter than the data")
+        velocities *= length / time
+        if kick:
+            positions += rng.normal(0, kick, positions.shape)
+
+    return film(setup, seed, move)
