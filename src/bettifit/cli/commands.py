@@ -21,7 +21,7 @@ app = App(
 )
 
 _OUTPUT = Parameter(name=["--output", "-o"])
-Walls = Literal["wrap", "periodic", "reflect"]
+Walls = Literal["wrap", "periodic", "reflect", "slab"]
 
 
 @app.command(sort_key=0)

@@ -62,8 +62,8 @@ def _on_each_axis(target: Any, arity: int) -> None:
         lower_builtin(target, *operands)(lower)
 
 
-for _target in (operator.iadd, operator.sub, operator.isub, operator.mul, operator.truediv):
-    _on_each_axis(_target, 2)
+for _name in ("add", "iadd", "sub", "isub", "mul", "truediv"):
+    _on_each_axis(getattr(operator, _name), 2)
 _on_each_axis(round, 1)
 
 
@@ -98,7 +98,9 @@ def load_arrows(_: Any, table: Any, row: Any, column: Any, like: Any) -> Any:
     """The vectors of WIDTH columns, unchecked, with as many axes as `like`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _pack(builder, (builder.load(a, align=4) for a in _addresses(context, builder, args)))
+        return _pack(
+            builder, (builder.load(a, align=4) for a in _addresses(context, builder, args))
+        )
 
     return like(TABLE, types.intp, types.intp, like), emit
 

@@ -51,7 +51,8 @@ def _elementwise(target: Any, emit: Callable[..., Any], arity: int) -> None:
     """Teach Numba to call `target` on lanes, by emitting `emit(builder, *vectors)`."""
 
     def result(*operands: Any) -> Any:
-        return LANES if LANES in operands else None
+        numeric = all(kind == LANES or isinstance(kind, types.Number) for kind in operands)
+        return LANES if numeric and LANES in operands else None
 
     typers = {1: lambda a: result(a), 2: lambda a, b: result(a, b)}
     type_callable(target)(lambda context: typers[arity])

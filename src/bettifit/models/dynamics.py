@@ -145,7 +145,9 @@ def _steering(alignment: Alignment, work: Singles, a: int, b: int, i: int) -> fl
     Ours is projected square to the heading. Summed over the planes, that is (I − v̂v̂ᵀ) flow.
     """
     heading_a, heading_b = work[_HEADING + a, i], work[_HEADING + b, i]
-    on_a, on_b = (abs(heading_a), abs(heading_b)) if alignment.published else (heading_b, -heading_a)
+    on_a, on_b = (
+        (abs(heading_a), abs(heading_b)) if alignment.published else (heading_b, -heading_a)
+    )
     flow_a, flow_b = alignment.W * work[_FLOW + a, i], alignment.W * work[_FLOW + b, i]
     return (on_a * flow_a + on_b * flow_b) * on_a
 

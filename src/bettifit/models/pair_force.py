@@ -115,16 +115,18 @@ class PairForce:
 @lru_cache(maxsize=32)
 def _pulls_of(force: Any, parameters: int) -> Any:
     """A C function that turns distances into pulls, as `dynamics.Compiled` asks."""
+    size = _OWN + parameters
 
     def pulls(lanes: Any, count: int, data: Any) -> None:
-        values, shared = carray(lanes, WIDTH), carray(data, _OWN + parameters)
-        own = to_fixed_tuple(shared, _OWN + parameters)[_OWN:]
+        values, shared = carray(lanes, WIDTH), carray(data, size)
+        own = to_fixed_tuple(shared, size)[_OWN:]
         for lane in range(WIDTH):
             r, push = values[lane], 0.0
             # Cells at one point have no direction to push in, and many forces are infinite there.
             if lane < count and 2 * COINCIDENT < r < shared[_REACH]:
+                arguments = (r * shared[_LENGTH], *own)
                 try:
-                    push = force(r * shared[_LENGTH], *own)
+                    push = force(*arguments)
                 except Exception:
                     push = math.nan
                 if math.isnan(push):

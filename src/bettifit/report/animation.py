@@ -20,13 +20,14 @@ def frames_to_show(first: int, last: int, cells: int) -> Ints:
     return spread_over(np.arange(first, last + 1), min(MOST_FRAMES, MOST_DETECTIONS // cells))
 
 
-def packed(tracks: Tracks, frames: Ints, field: tuple[float, float]) -> dict[str, Any]:
+def packed(tracks: Tracks, frames: Ints, field: tuple[float, ...]) -> dict[str, Any]:
     """For each detection, int16 x and y, and those of the same cell a few frames before."""
     rows, previous = steps.rows_of(tracks, frames), steps.predecessors(tracks)
     tails = rows
     for _ in range(TAIL_FRAMES):
         tails = np.where(previous[tails] == steps.NONE, tails, previous[tails])
-    points = np.hstack([tracks.positions[rows], tracks.positions[tails]]) * (GRID / max(field))
+    seen = tracks.positions[:, :2]  # 3D is shown from above
+    points = np.hstack([seen[rows], seen[tails]]) * (GRID / max(field))
     return {
         "starts": steps.starts_of(tracks.frame[rows], frames).tolist(),
         "points": base64.b64encode(points.clip(-32768, 32767).astype("<i2").tobytes()).decode(),

@@ -40,13 +40,14 @@ def _one_movie(result: FitResult, colours: dict[str, str]) -> dict[str, Any]:
     frames = animation.frames_to_show(
         int(data.frame[0]), len(setup.population) - 1, int(setup.population[-1])
     )
+    view = setup.field[:2]
     bar = 10 ** math.floor(math.log10(setup.field[0] / 2.5))
     player = {
         "frames": result.experiment.file_frames(frames).tolist(),
-        "field": [side / max(setup.field) * animation.GRID for side in setup.field],
+        "field": [side / max(view) * animation.GRID for side in view],
         "bar": {"share": bar / setup.field[0], "label": f"{bar:g} {data.length_unit or ''}"},
         "movies": [
-            {"colour": colour, **animation.packed(movie.tracks, frames, setup.field)}
+            {"colour": colour, **animation.packed(movie.tracks, frames, view)}
             for _, colour, movie in movies
         ],
     }

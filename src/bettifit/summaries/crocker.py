@@ -28,41 +28,43 @@ class CrockerRecipe:
 
     def __call__(self, tracks: Tracks) -> NDArray[np.int16]:
         """Betti numbers, (frames, scales, 2). Cells without a heading are left out."""
-        rows, turns = steps.rows_of(tracks, self.frames), None
-        if self.lag:
-            turns = self._turns(tracks, rows)
-            rows, turns = rows[~np.isnan(turns)], turns[~np.isnan(turns)]
+        rows = steps.rows_of(tracks, self.frames)
+        rows, headings = self._headed(tracks, rows) if self.lag else (rows, {})
         return betti_curves(
             tracks.positions.take(rows, axis=0) / self.unit,
             starts=steps.starts_of(tracks.frame[rows], self.frames),
             # birth < scale <= death is birth <= scale < death at the float just below.
             scales=np.nextafter(self.scales, 0) if self.published else self.scales,
-            turns=turns,
+            **headings,
         ).astype(np.int16)
 
     def cells(self, tracks: Tracks) -> int:
         """How many detections have a heading, over all the frames."""
-        return int(np.isfinite(self._turns(tracks, steps.rows_of(tracks, self.frames))).sum())
+        return len(self._headed(tracks, steps.rows_of(tracks, self.frames))[0])
 
-    def _turns(self, tracks: Tracks, rows: Ints) -> Floats:
+    def _headed(self, tracks: Tracks, rows: Ints) -> tuple[Ints, dict[str, Floats]]:
+        """Those of `rows` that have a heading, and the headings as `betti_curves` takes them."""
         if not self.published:
             earlier = steps.ancestors(steps.predecessors(tracks), self.lag)
         elif tracks.angle is None:
             earlier = steps.same_cell_earlier(tracks, self.lag)
         else:
-            return tracks.angle[rows] / 360 % 1
-        dx, dy = steps.displacements(tracks, earlier, rows).T
-        turns: Floats = np.arctan2(dy, dx) / (2 * np.pi)
-        turns += turns < 0
+            rows = rows[~np.isnan(tracks.angle[rows])]
+            return rows, {"turns": tracks.angle[rows] / 360 % 1}
+        moved = steps.displacements(tracks, earlier, rows).T
+        known = ~np.isnan(moved[0])
         if not self.published:
-            turns[(dx == 0) & (dy == 0)] = np.nan  # or resting cells would all head along x
-        return turns
+            known &= sum(axis != 0 for axis in moved) > 0  # or resting cells would all head along x
+        if len(moved) == 3:
+            return rows[known], {"headings": moved.T[known]}
+        turns: Floats = np.arctan2(moved[1], moved[0])[known] / (2 * np.pi)
+        return rows[known], {"turns": turns + (turns < 0)}
 
 
 def heading_lag(tracks: Tracks) -> int:
-    """The longest lag that most detections have behind them; 0 where nothing is tracked."""
+    """The longest lag that most detections have behind them; 0 where few or none are tracked."""
     previous = steps.predecessors(tracks)
-    if (previous == steps.NONE).all():
+    if (previous == steps.NONE).all() or not steps.is_tracked(tracks):
         return 0
     first, last = tracks.frame[[0, -1]]
     for lag in range(min(LONGEST_LAG, (last - first) // 4), 1, -1):
@@ -86,11 +88,6 @@ def recipe_from(tracks: Tracks) -> CrockerRecipe:
             "Check which columns hold the positions."
         )
     lag = heading_lag(tracks)
-    if lag and tracks.positions.shape[1] != 2:
-        raise InputError(
-            f"{tracks.reading.source}: headings in 3D are not supported. "
-            "Remove the z column to analyse the tracks as seen from above."
-        )
     frames = np.arange(tracks.frame[0] + lag, tracks.frame[-1] + 1)
     survey = CrockerRecipe(
         frames=spread_over(frames, 12), scales=np.geomspace(1e-4, 2.3, 120), unit=unit, lag=lag

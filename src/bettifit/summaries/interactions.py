@@ -7,6 +7,7 @@ does no harm: simulations are measured in the same way.
 
 import math
 from collections.abc import Iterator
+from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from bettifit.data.arrays import Floats, Ints, Singles
 from bettifit.kernels.compiling import kernel
 from bettifit.kernels.lanes import WIDTH, accumulate, load, only_lane
 from bettifit.summaries import steps, traits
-from bettifit.summaries.paths import Paths, dot, log_quantiles, norm, unit
+from bettifit.summaries.paths import Paths, axis_of, dot, log_quantiles, norm, unit
 from bettifit.summaries.traits import Trait
 
 # Outer radii, in cell spacings. Alignment, being weak, is pooled over bands of several rings.
@@ -33,74 +34,101 @@ _RING_NAMES = _spans(RINGS)
 _BAND_NAMES = _spans(RINGS[[*(_BAND_STARTS[1:] - 1), -1]])
 
 
-# What is summed over a ring: a count, the direction to each cell, and what the cell carries.
-_COUNT, _TOWARDS_X, _TOWARDS_Y, _CARRIED, _SUMS = 0, 1, 2, 3, 11
+# What is summed over a ring: a count, the direction to each cell, then what the cell carries.
+_COUNT, _TOWARDS = 0, 1
 _BAND_OF = np.searchsorted(_BAND_STARTS, np.arange(len(RINGS)), side="right") - 1
 
 
 @kernel
 def _sum_rings(
-    positions: Singles, starts: Ints, carried: Singles, rings: Singles, bands: Singles
+    positions: Singles,
+    axes: tuple[int, ...],
+    starts: Ints,
+    carried: Singles,
+    rings: Singles,
+    bands: Singles,
 ) -> None:
-    """Fill `rings` and `bands`, both (sums, ring or band, cells), from each cell's neighbours."""
-    own = np.zeros((len(RINGS) + 1, WIDTH), np.float32)  # the last ring is out of reach
-    towards = np.zeros((2, len(carried)), np.float32)
+    """Fill `rings` and `bands`, both (sums, ring or band, cells), from each cell's neighbours.
+
+    Only the length of `axes` counts, which is known when compiling.
+    """
+    blocks = len(axes) - 1  # of WIDTH sums
+    own = np.zeros((len(RINGS) + 1, blocks * WIDTH), np.float32)  # the last ring is out of reach
+    towards = np.zeros((len(axes), len(carried)), np.float32)
     place = np.zeros(len(carried), np.uint32)
-    along_x, along_y = only_lane(_TOWARDS_X), only_lane(_TOWARDS_Y)
     for frame in range(len(starts) - 1):
         first, cells = starts[frame], starts[frame + 1] - starts[frame]
-        xs, ys = positions[0, first : first + cells], positions[1, first : first + cells]
+        here = positions[:, first : first + cells].copy()
         for i in range(cells):
             for j in range(cells):
-                dx, dy = xs[j] - xs[i], ys[j] - ys[i]
-                r = math.sqrt(dx * dx + dy * dy + np.float32(1e-20))
-                towards[0, j], towards[1, j] = dx / r, dy / r
+                squares = (here[0, j] - here[0, i]) ** 2
+                for axis in range(1, len(axes)):
+                    squares += (here[axis, j] - here[axis, i]) ** 2
+                r = math.sqrt(squares + np.float32(1e-20))
+                for axis in range(len(axes)):
+                    towards[axis, j] = (here[axis, j] - here[axis, i]) / r
                 place[j] = np.int32(min(r * np.float32(_RESOLUTION), np.float32(_BEYOND)))
             place[i] = _BEYOND
             for j in range(cells):
-                direction = towards[0, j] * along_x + towards[1, j] * along_y
-                accumulate(own, _RING_AT[place[j]], 0, load(carried, first + j, 0) + direction)
+                ring, sums = _RING_AT[place[j]], load(carried, first + j, 0)
+                for axis in range(len(axes)):
+                    sums += towards[axis, j] * only_lane(_TOWARDS + axis)
+                accumulate(own, ring, 0, sums)
+                for block in range(1, blocks):
+                    accumulate(own, ring, block * WIDTH, load(carried, first + j, block * WIDTH))
             for ring in range(len(RINGS)):
-                for value in range(_CARRIED):
+                for value in range(_TOWARDS + len(axes)):
                     rings[value, ring, first + i] = own[ring, value]
-                for value in range(_SUMS):
+                for value in range(len(bands)):
                     bands[value, _BAND_OF[ring], first + i] += own[ring, value]
                     own[ring, value] = 0
+
+
+def _neighbourhoods(paths: Paths, loads: list[Floats]) -> tuple[Singles, list[Singles]]:
+    """Counts and directions summed by ring; and those two, then each of `loads`, by band."""
+    dimensions, cells = paths.positions.shape
+    ends = np.cumsum([_TOWARDS, dimensions, *map(len, loads)])
+    carried = np.zeros((cells, (dimensions - 1) * WIDTH), np.float32)
+    carried[:, _COUNT] = 1
+    carried[:, ends[1] : ends[-1]] = np.concatenate(loads).T
+    rings = np.zeros((ends[1], len(RINGS), cells), np.float32)
+    bands = np.zeros((ends[-1], len(_BAND_STARTS), cells), np.float32)
+    positions = np.ascontiguousarray(paths.less_frame_mean(paths.positions), np.float32)
+    starts = steps.starts_of(paths.frame, np.unique(paths.frame))
+    _sum_rings(positions, tuple(range(dimensions)), starts, carried, rings, bands)
+    return rings, np.split(bands, ends[:-1])
 
 
 def interactions(paths: Paths) -> Iterator[tuple[Trait, str, float]]:
     velocity = paths.move(-1, 1)
     heading = unit(velocity)
     headed = ~np.isnan(heading[0])
-    (x, y), (u, v) = heading, velocity = np.where(headed, [heading, velocity], 0)
-    carried = np.zeros((len(headed), WIDTH), np.float32)
-    carried[:, _COUNT] = 1
-    carried[:, _CARRIED:_SUMS].T[:] = headed, x, y, x * x - y * y, 2 * x * y, x * u, x * v, y * v
-    rings = np.zeros((_CARRIED, len(RINGS), len(headed)), np.float32)
-    bands = np.zeros((_SUMS, len(_BAND_STARTS), len(headed)), np.float32)
-    positions = np.ascontiguousarray(paths.less_frame_mean(paths.positions), np.float32)
-    _sum_rings(
-        positions, steps.starts_of(paths.frame, np.unique(paths.frame)), carried, rings, bands
-    )
-    count, towards = rings[_COUNT], rings[_TOWARDS_X:]
-    followed, headings, axes, (xu, xv, yv) = bands[3], bands[4:6], bands[6:8], bands[8:]
+    heading, velocity = np.where(headed, [heading, velocity], 0)
+    axis, space = axis_of(heading), range(len(heading))
+    entries = list(combinations_with_replacement(space, 2))  # heading ⊗ velocity is symmetric
+    products = np.stack([heading[a] * velocity[b] for a, b in entries])
+    rings, bands = _neighbourhoods(paths, [headed[None].astype(float), heading, axis, products])
+    count, towards = rings[_COUNT], rings[_TOWARDS:]
+    (near,), directions, (followed,), headings, axes, tensor = bands
 
     neighbours = np.log((count.sum(axis=1) + 1) / max(len(headed), 1))
     yield from _each(traits.CROWDING, _RING_NAMES, neighbours)
     pairs = followed @ headed + 1
-    yield from _each(traits.POLAR, _BAND_NAMES, (headings[0] @ x + headings[1] @ y) / pairs)
-    nematic = axes[0] @ (x * x - y * y) + axes[1] @ (2 * x * y)
-    yield from _each(traits.NEMATIC, _BAND_NAMES, nematic / pairs)
-    approach = (bands[1] @ x + bands[2] @ y) / (bands[0] @ headed + 1)
+    yield from _each(traits.POLAR, _BAND_NAMES, sum(map(np.matmul, headings, heading)) / pairs)
+    yield from _each(traits.NEMATIC, _BAND_NAMES, sum(map(np.matmul, axes, axis)) / pairs)
+    approach = sum(map(np.matmul, directions, heading)) / (near @ headed + 1)
     yield from _each(traits.APPROACH, _BAND_NAMES, approach)
 
-    across = np.stack([-y, x])[:, None]
-    flow = np.stack([x * xu + y * xv, x * xv + y * yv])  # Σ (own heading · theirs) their velocity
+    flow = np.zeros(headings.shape)  # Σ (own heading · theirs) their velocity
+    for (a, b), entry in zip(entries, tensor, strict=True):
+        flow[a] += heading[b] * entry
+        if a != b:
+            flow[b] += heading[a] * entry
     mean_heading = headings / np.maximum(followed, 1)
-    causes = [
+    causes: list[tuple[Trait, list[str], Floats | Singles]] = [
         (traits.ATTRACTION, _RING_NAMES, towards),
-        (traits.ALIGNING, _BAND_NAMES, across * dot(across, flow)),
-        (traits.FOLLOWING, _BAND_NAMES, across * dot(across, mean_heading)),
+        (traits.ALIGNING, _BAND_NAMES, _across(heading, flow)),
+        (traits.FOLLOWING, _BAND_NAMES, _across(heading, mean_heading)),
         (
             traits.DRIVE,
             ["beside aligned neighbours"],
@@ -123,12 +151,22 @@ def interactions(paths: Paths) -> Iterator[tuple[Trait, str, float]]:
         yield traits.UNEXPLAINED, f"over {2 * lag} frames", missed
 
 
+def _across(heading: Floats, vectors: Floats) -> Floats:
+    """The part of `vectors` that is square to the heading, summed over the planes of the axes."""
+    part = np.zeros(vectors.shape)
+    for a, b in combinations(range(len(heading)), 2):
+        turn = heading[a] * vectors[b] - heading[b] * vectors[a]
+        part[a] -= heading[b] * turn
+        part[b] += heading[a] * turn
+    return part
+
+
 def _each(trait: Trait, names: list[str], values: Floats) -> Iterator[tuple[Trait, str, float]]:
     return ((trait, name, value) for name, value in zip(names, values, strict=True))
 
 
 def _regress(bend: Floats, design: Floats, weight: Floats) -> tuple[Floats, float]:
-    """Ridge coefficients of `design` (2, causes, cells), and the log of the typical residual."""
+    """Ridge coefficients of `design` (axes, causes, cells), and the log of the typical residual."""
     # A mistracked cell, or one that bounces off a wall, bends far more than any force explains.
     wildness = norm(bend) / (5 * np.exp(log_quantiles(norm(bend), (0.5,))))
     weight = np.nan_to_num(weight / np.sqrt(1 + wildness**2))

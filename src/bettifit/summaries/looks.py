@@ -7,25 +7,29 @@ import numpy as np
 
 from bettifit.data.arrays import Floats, Ints
 from bettifit.data.neighbours import spacing
-from bettifit.data.tracks import Tracks
+from bettifit.data.tracks import UNTRACKED, Tracks
 from bettifit.summaries import steps
+from bettifit.summaries.pairing import paired
 
-TILES = 6  # along each side of the field
+TILES = 6  # along x and along y
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class LooksRecipe:
     frames: Ints
-    field: tuple[float, float]
+    field: tuple[float, ...]
 
     def __call__(self, tracks: Tracks) -> Floats:
         """The median speed, the median spacing, then the share of cells in each tile."""
+        if tracks.track.max() == UNTRACKED:
+            tracks = paired(tracks)
         rows = steps.rows_of(tracks, self.frames)
         moved = steps.displacements(tracks, steps.predecessors(tracks), rows)
         speeds = np.linalg.norm(moved[~np.isnan(moved[:, 0])], axis=1) / (tracks.interval or 1)
         clouds = np.split(tracks.positions[rows], steps.starts_of(tracks.frame[rows], self.frames))
         spacings = np.array([spacing(cloud) for cloud in clouds if len(cloud) > 1])
-        tiles = np.clip(tracks.positions[rows] / self.field * TILES, 0, TILES - 1).astype(int)
+        places = tracks.positions[rows, :2] / self.field[:2]
+        tiles = np.clip(places * TILES, 0, TILES - 1).astype(int)
         shares = np.bincount(tiles @ [TILES, 1], minlength=TILES**2) / max(len(rows), 1)
         return np.array([_median(speeds), _median(spacings), *shares])
 

@@ -9,7 +9,16 @@ from bettifit.data.arrays import Floats, Ints
 from bettifit.data.tracks import Tracks
 from bettifit.summaries import traits
 from bettifit.summaries.interactions import interactions
-from bettifit.summaries.paths import Paths, correlation, dot, log_quantiles, mean, norm, unit
+from bettifit.summaries.paths import (
+    Paths,
+    axis_of,
+    correlation,
+    dot,
+    log_quantiles,
+    mean,
+    norm,
+    unit,
+)
 from bettifit.summaries.traits import Feature, Trait
 
 EARLY_SHARE = 0.25
@@ -33,28 +42,29 @@ class MotionRecipe:
 
     def features(self, tracks: Tracks) -> dict[Feature, float]:
         """Always the same features, with 0 for any that the tracks are too short to have."""
-        early, late = self._epochs()
         paths = Paths.around(
             tracks,
-            np.union1d(early, late),
+            np.union1d(*self.epochs.values()),
             range(self.first, self.last + 1),
             self.spacing,
             self.stride,
         )
-        measured = list(_single_cells(paths))
-        for epoch, frames in [("early on", early), ("later on", late)]:
+        measured = [*_single_cells(paths), *(_depth(paths) if len(paths.positions) == 3 else ())]
+        for epoch, frames in self.epochs.items():
             part = paths.only(frames)
             for trait, detail, value in [*_whole_field(part), *interactions(part)]:
                 measured.append((trait, f"{detail}, {epoch}", value))
         return {Feature(trait, detail): float(value) for trait, detail, value in measured}
 
-    def _epochs(self) -> tuple[Ints, Ints]:
+    @property
+    def epochs(self) -> dict[str, Ints]:
         # Forces show best early, before cells have settled into the pattern that they cause.
         first, last = self.first + 1, self.last - 1
         turn = first + EARLY_SHARE * (last - first)
         early = np.linspace(first, turn, self.frames // 2).round()
         late = np.linspace(turn, last, self.frames // 2 + 1)[1:].round()
-        return np.unique(early).astype(np.int64), np.unique(late).astype(np.int64)
+        sampled = {"early on": early, "later on": late}
+        return {name: np.unique(frames).astype(np.int64) for name, frames in sampled.items()}
 
 
 def _single_cells(paths: Paths) -> Measured:
@@ -89,10 +99,22 @@ def _single_cells(paths: Paths) -> Measured:
     yield traits.JITTER, "from frame to frame", log_quantiles(shaking, (0.6,))[0]
 
 
+def _depth(paths: Paths) -> Measured:
+    """Microscopes see z worse than x and y. Means, since most steps may stay in one plane."""
+    for lag in (1, 3, 8):
+        over = "from frame to frame" if lag == 1 else f"over {lag} frames"
+        move, bend = np.abs(paths.move(0, lag)), np.abs(paths.less_frame_mean(paths.bend(lag)))
+        yield traits.DEPTH, over, np.log(mean(move[2]) + 1e-5) - np.log(mean(move[:2]) + 1e-5)
+        yield traits.ROUGHNESS, f"along z, {over}", np.log(mean(bend[2]) + 1e-5)
+        yield traits.ROUGHNESS, f"along x and y, {over}", np.log(mean(bend[:2]) + 1e-5)
+    heights = np.abs(paths.less_frame_mean(paths.positions)[2])
+    yield traits.LAYERING, "the whole field", np.log(mean(heights) + 1e-5)
+
+
 def _whole_field(paths: Paths) -> Measured:
     velocity = paths.move(-1, 1)
-    x, y = heading = unit(velocity)
-    axis = np.stack([x * x - y * y, 2 * x * y])
+    heading = unit(velocity)
+    axis = axis_of(heading)
     outwards = paths.less_frame_mean(paths.positions)
     yield traits.SPEED, "the typical cell", log_quantiles(norm(velocity), (0.5,))[0]
     yield traits.FLOCKING, "the whole field", mean(norm(paths.frame_mean(heading)))

@@ -1,27 +1,31 @@
 """Seeing a simulation as the data were seen: as many cells, in tracks that break as often."""
 
+import dataclasses
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.random import SeedSequence
+from numpy.random import Generator, SeedSequence
 
 from bettifit.data.arrays import Floats, Ints
 from bettifit.data.constants import Constant
+from bettifit.data.errors import SimulationError
 from bettifit.data.priors import Prior
-from bettifit.data.tracks import Tracks
+from bettifit.data.tracks import UNTRACKED, Tracks
 from bettifit.kernels.compiling import kernel
 from bettifit.summaries import steps
 from bettifit.summaries.crocker import LONGEST_LAG
+from bettifit.topology import MAX_POINTS
 
 _HIDDEN = -1
+FARTHEST = 1e6  # fields away; statistics of neighbours are summed in single precision
 
 
-def histories_of(tracks: Tracks) -> Ints:
+def histories_of(tracks: Tracks, longest: int = LONGEST_LAG) -> Ints:
     """`[frame, k]`: how many of a frame's detections have at least k unbroken steps behind them."""
     previous, frames = steps.predecessors(tracks), tracks.frame[-1] + 1
     columns = [
         np.bincount(tracks.frame[steps.ancestors(previous, k) != steps.NONE], minlength=frames)
-        for k in range(LONGEST_LAG + 1)
+        for k in range(longest + 1)
     ]
     return np.stack(columns, axis=1)
 
@@ -45,6 +49,14 @@ MEASUREMENT = (
         may_be_zero=True,
     ),
 )
+# In 3D, `localisation` is along x and y. Error along z alone can make up nearly a whole step.
+AXIAL = Constant(
+    name="localisation_z",
+    meaning="error in locating a cell along z",
+    unit="{length}",
+    scaled=lambda scales: Prior.loguniform(scales.stride / 100, scales.stride),
+    may_be_zero=True,
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -52,39 +64,106 @@ class Observation:
     """Loses cells, breaks tracks and blurs positions. It never knows where the data's cells were.
 
     With `histories`, each frame ends up with the data's counts and track ages, and so with as
-    many cells that have a heading. Without, each detection is kept with chance `detected`.
+    many cells that have a heading; if they hold counts alone, no ids are left. Without, each
+    detection is kept with chance `detected`.
     """
 
-    field: tuple[float, float]
+    field: tuple[float, ...]
     histories: Ints | None = None
     detected: float = 1.0
-    pixel: tuple[float, ...] | None = None  # the grid that positions are rounded to
+    pixel: tuple[float, ...] | None = None  # the grid that positions are rounded to; 0 for none
+    # Axes along which no step is long enough to count as crossing a wall. They follow from `Setup`.
+    closed: tuple[int, ...] = dataclasses.field(default=(), compare=False)
+
+    @property
+    def constants(self) -> tuple[Constant, ...]:
+        return MEASUREMENT if len(self.field) == 2 else (*MEASUREMENT, AXIAL)
+
+    @property
+    def tracked(self) -> bool:
+        return self.histories is None or self.histories.shape[1] > 1
 
     def __call__(
-        self, tracks: Tracks, seed: SeedSequence, *, localisation: float = 0, jitter: float = 0
+        self,
+        tracks: Tracks,
+        seed: SeedSequence,
+        *,
+        localisation: float = 0,
+        jitter: float = 0,
+        localisation_z: float = 0,
     ) -> Tracks:
-        rng = np.random.default_rng(seed)
+        """Any tracks are taken, with frames counted from 0 and the field's corner as the origin."""
+        rng, tracks = np.random.default_rng(seed), self._in_view(tracks)
         if self.histories is not None:
-            starts = steps.starts_of(tracks.frame, np.arange(len(self.histories)))
-            chance = rng.random((len(tracks.frame), 2))
-            field = np.array(self.field)
-            track = _retrack(tracks.track, tracks.positions, starts, self.histories, field, chance)
-            rows = np.flatnonzero(track != _HIDDEN)
-            rows = rows[np.argsort(tracks.frame[rows] * len(track) + track[rows], kind="stable")]
+            track, rows = self._like(self.histories, tracks, rng)
         else:
-            track, rows = (
-                tracks.track,
-                np.flatnonzero(rng.random(len(tracks.frame)) < self.detected),
-            )
-        frame, positions = tracks.frame[rows], tracks.positions.take(rows, axis=0)
+            track = tracks.track
+            rows = np.flatnonzero(rng.random(len(tracks.frame)) < self.detected)
+        if not len(rows):
+            raise SimulationError("none of its cells was seen")
+        seen = replace(tracks, angle=None, track_ids=None, parents=None).take(rows)
+        frame, positions = seen.frame, seen.positions
+        if len(rows) > MAX_POINTS and np.bincount(frame).max() > MAX_POINTS:
+            raise SimulationError(f"a frame held over {MAX_POINTS:,} cells")
         if localisation:
-            positions += rng.normal(0, localisation, positions.shape)
+            positions[:, :2] += rng.normal(0, localisation, (len(rows), 2))
+        if localisation_z:
+            positions[:, 2] += rng.normal(0, localisation_z, len(rows))
         if jitter:
-            positions += rng.normal(0, jitter, (tracks.frame[-1] + 1, 2)).take(frame, axis=0)
-        if self.pixel:
-            positions = (positions / self.pixel).round() * self.pixel
-        unnamed = replace(tracks, track_ids=None, parents=None, cell_type=None)
-        return replace(unnamed, frame=frame, track=track[rows], positions=positions)
+            shifts = rng.normal(0, jitter, (tracks.frame[-1] + 1, len(self.field)))
+            positions += shifts.take(frame, axis=0)
+        for axis, side in zip(positions.T, self.pixel or (), strict=False):
+            if side:
+                axis[:] = (axis / side).round() * side
+        return replace(seen, track=track[rows] if self.tracked else np.full(len(rows), UNTRACKED))
+
+    def _in_view(self, tracks: Tracks) -> Tracks:
+        """The data's frames and axes: beside a 2D movie, 3D cells are seen from above."""
+        if self.histories is not None and (tracks.frame[-1:] >= len(self.histories)).any():
+            tracks = tracks.take(tracks.frame < len(self.histories))
+        if not len(tracks.frame):
+            raise SimulationError("it had no cells")
+        if tracks.positions.shape[1] < len(self.field):
+            raise SimulationError("its cells were 2D, and the data are 3D")
+        if not np.abs(tracks.positions).max() < FARTHEST * max(self.field):
+            raise SimulationError("its cells flew off, or their positions were not numbers")
+        if self.tracked and tracks.track.max() == UNTRACKED:
+            raise SimulationError("its cells had no track ids, which the data have")
+        positions = np.ascontiguousarray(tracks.positions[:, : len(self.field)], np.float64)
+        return replace(tracks, positions=positions)
+
+    def _like(self, histories: Ints, tracks: Tracks, rng: Generator) -> tuple[Ints, Ints]:
+        """A new track for each detection, and the rows that are seen, in order."""
+        kept = self._nearest_the_field(histories[:, 0], tracks)
+        cell, frame = _cells_of(tracks.track[kept]), tracks.frame[kept]
+        starts = steps.starts_of(frame, np.arange(len(histories)))
+        sides, chance = np.array(self.field, float), rng.random((len(frame), 2))
+        sides[list(self.closed)] = np.inf
+        track = np.full(len(tracks.frame), _HIDDEN)
+        track[kept] = _retrack(cell, tracks.positions[kept], starts, histories, sides, chance)
+        rows = np.flatnonzero(track != _HIDDEN)
+        return track, rows[np.argsort(tracks.frame[rows] * len(track) + track[rows], kind="stable")]
+
+    def _nearest_the_field(self, counts: Ints, tracks: Tracks) -> Ints | slice:
+        """Of a frame's surplus of cells, those outside the field go first, from the farthest.
+
+        No more go, since the field may be only the box around cells that were all in view.
+        """
+        axes = list(zip(tracks.positions.T, self.field, strict=True))
+        if all(axis.min() >= 0 and axis.max() <= side for axis, side in axes):
+            return slice(None)
+        outside = np.max([np.maximum(-axis, axis - side) for axis, side in axes], axis=0)
+        order = np.lexsort((outside, tracks.frame))
+        rank = np.arange(len(order)) - np.searchsorted(tracks.frame, tracks.frame)
+        # Every frame keeps one, so that there is always something to look at.
+        return np.sort(order[(outside[order] <= 0) | (rank < counts[tracks.frame].clip(1))])
+
+
+def _cells_of(track: Ints) -> Ints:
+    """Small numbers from 0, with one of its own for each untracked detection."""
+    if track.min() >= 0 and track.max() < len(track):
+        return track
+    return np.unique(np.where(track < 0, ~np.arange(len(track)), track), return_inverse=True)[1]
 
 
 @kernel

@@ -82,6 +82,20 @@ def unit(vectors: Floats) -> Floats:
     return vectors / np.where(lengths > 0, lengths, np.nan)
 
 
+def axis_of(headings: Floats) -> Floats:
+    """Unit vectors that are equal for opposite headings, and whose product is nematic order.
+
+    That is cos 2θ in the plane, and (3 cos²θ − 1) / 2 in space. Both are 0 on average by chance.
+    """
+    x, y, *depth = headings
+    flat = np.stack([x * x - y * y, 2 * x * y])
+    if not depth:
+        return flat
+    (z,) = depth
+    tilted = np.sqrt(3) / 2 * np.stack([*flat, 2 * x * z, 2 * y * z])
+    return np.stack([*tilted, z * z - (x * x + y * y) / 2])
+
+
 def mean(values: Floats) -> float:
     known = values[~np.isnan(values)]
     return float(known.mean()) if known.size else 0.0

@@ -8,6 +8,12 @@ from bettifit.data.arrays import Floats, Ints
 from bettifit.data.tracks import UNTRACKED, Tracks
 
 NONE = -1
+FEWEST_FOLLOWED = 0.1  # share of the detections
+
+
+def is_tracked(tracks: Tracks) -> bool:
+    """False where all detections, or nearly all, have no id or one of their own."""
+    return len(tracks.steps()[0]) >= FEWEST_FOLLOWED * len(tracks.frame)
 
 
 def extent(tracks: Tracks) -> Floats:

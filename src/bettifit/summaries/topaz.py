@@ -34,7 +34,9 @@ def _refuse(tracks: Tracks, assumed: str, found: str) -> NoReturn:
 def check_recipe_suits(tracks: Tracks) -> None:
     """Refuse tracks whose published crocker would be meaningless."""
     sides, field = steps.extent(tracks), np.array(PUBLISHED_FIELD)
-    if len(sides) != 2 or (sides > 1.1 * field).any() or (sides < field / 4).all():
+    if len(sides) != 2:
+        _refuse(tracks, "cells in a plane", "these tracks are 3D")
+    if (sides > 1.1 * field).any() or (sides < field / 4).all():
         size = " × ".join(f"{side:.4g}" for side in sides)
         _refuse(tracks, "a 29.04 × 22.13 field (units of 40 µm)", f"these cells span {size}")
     if tracks.angle is not None and np.all(~(np.abs(tracks.angle) > 2 * np.pi)):
@@ -48,6 +50,8 @@ def check_recipe_suits(tracks: Tracks) -> None:
 def check_setup_suits(tracks: Tracks, detected: float) -> None:
     """Refuse tracks that simulations in the published set-up could not resemble."""
     check_recipe_suits(tracks)
+    if not steps.is_tracked(tracks):
+        _refuse(tracks, "track ids", "these detections have next to none")
     headed = RECIPE.cells(tracks) / len(RECIPE.frames)
     if not 0.9 * detected**2 < headed / PUBLISHED_CELLS < 1.1:
         _refuse(tracks, "300 cells with a heading in each frame", f"there are about {headed:.0f}")

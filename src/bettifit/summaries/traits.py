@@ -26,6 +26,12 @@ JITTER = Trait("jitter of the field", "shake together more", "shake together les
 FLOCKING = Trait("overall direction", "share one direction more", "share one direction less")
 STREAMING = Trait("overall axis", "share one axis more", "share one axis less")
 SIDEWAYS = Trait("direction in the image", "move more along x", "move more along y")
+DEPTH = Trait("motion in depth", "move more along z", "move less along z")
+LAYERING = Trait("spread in depth", "lie farther apart along z", "keep to one layer more")
+SPACING = Trait("nearest neighbour", "keep farther apart", "sit closer together")
+RESHUFFLING = Trait(
+    "change of the pattern", "change their pattern sooner", "keep their pattern longer"
+)
 SPREADING = Trait("spreading out", "spread outwards more", "gather towards the middle more")
 CROWDING = Trait("neighbours by distance", "have more neighbours", "have fewer neighbours")
 POLAR = Trait(

@@ -55,6 +55,7 @@ def betti_curves(
     starts: ArrayLike,
     scales: ArrayLike,
     turns: ArrayLike | None = None,
+    headings: ArrayLike | None = None,
 ) -> Counts:
     """Count each frame's components and loops at each scale.
 
@@ -66,6 +67,7 @@ def betti_curves(
         scales: Shape (scales,), finite and increasing.
         turns: Shape (detections,): headings as fractions of a circle, in [0, 1]. If given, the
             angle between two headings, in the same unit, is added to the Euclidean distance.
+        headings: Shape (detections, 3): directions in space, of any length, in place of `turns`.
 
     Returns:
         Shape (frames, scales, 2): Betti-0 and Betti-1.
@@ -79,6 +81,9 @@ def betti_curves(
     bounds = _as_starts(starts, len(points))
     grid = _as_scales(scales)
     columns = as_columns(points, 0.0 if turns is None else _as_turns(turns, len(points)))
+    if turns is not None and headings is not None:
+        raise InputError("Give turns for headings in the plane, or headings in space; not both.")
+    units = None if headings is None else _as_units(headings, len(points))
     largest = int(np.diff(bounds).max(initial=0))
     require_few_enough(largest)
 
@@ -90,7 +95,8 @@ def betti_curves(
     for curve, (start, stop) in zip(curves, pairwise(bounds.tolist()), strict=True):
         count, width = stop - start, padded(stop - start)
         matrix = buffer[: width * width].reshape(width, width)
-        fill_levels(matrix, columns[:, start:stop].copy(), *table)
+        own = None if units is None else units[:, start:stop].copy()
+        fill_levels(matrix, columns[:, start:stop].copy(), own, *table)
         _count_bars(count, *persistence(matrix[:count], never), curve[unborn:])
     return curves
 
@@ -128,6 +134,20 @@ def _as_scales(scales: ArrayLike) -> Floats:
     if grid.ndim != 1 or not np.isfinite(grid).all() or (grid[1:] < grid[:-1]).any():
         raise InputError("scales must be a list of finite numbers, sorted in increasing order.")
     return grid
+
+
+def _as_units(headings: ArrayLike, detections: int) -> Floats:
+    """Unit vectors, a column each."""
+    vectors = as_floats(headings, "headings")
+    if vectors.shape != (detections, 3):
+        raise InputError(
+            f"headings has shape {vectors.shape}. Give 3 components for each of the {detections} "
+            "rows of positions."
+        )
+    lengths = np.hypot.reduce(as_points(vectors, "headings"), axis=1)
+    if not lengths.all():
+        raise InputError(f"headings[{lengths.argmin()}] is zero. Drop that point.")
+    return vectors.T / lengths
 
 
 def _as_turns(turns: ArrayLike, detections: int) -> Floats:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bettifit.data.arrays import Floats
-from bettifit.kernels.compiling import inner, kernel, unsigned
+from bettifit.kernels.compiling import inlined, inner, kernel, unsigned
 from bettifit.topology.bits import INFINITY, Keys, blocks_for, mirror_lower_half, vertices_before
-from bettifit.topology.metric import distance, sum_further_axes
+from bettifit.topology.metric import distance, sum_further_axes, turn_between
 from bettifit.topology.vectors import BLOCK, bits_of, choose, keys_below, lowest_bit
 
 _CELL_BITS = 15  # Finer cells hold a scale less often, but crowd the cache.
@@ -42,7 +42,14 @@ def level_table(scales: Floats) -> LevelTable:
 
 @kernel
 def fill_levels(
-    matrix: Keys, columns: Floats, scales: Floats, levels: Keys, shift: int, low: float, high: float
+    matrix: Keys,
+    columns: Floats,
+    headings: Floats | None,
+    scales: Floats,
+    levels: Keys,
+    shift: int,
+    low: float,
+    high: float,
 ) -> None:
     """Fill a square of padded size with the levels between points, given a `LevelTable`."""
     count, never = columns.shape[1], len(scales)
@@ -50,7 +57,7 @@ def fill_levels(
     for a in range(count):
         sum_further_axes(columns, a, squares)
         for b in range(a):
-            length = distance(columns, a, b, squares)
+            length = _length(columns, headings, a, b, squares)
             length = length if length > low else low
             length = length if length < high else high
             cells[b] = unsigned(bits_of(length) - bits_of(low)) >> unsigned(shift)
@@ -61,8 +68,15 @@ def fill_levels(
             while undecided:
                 b = BLOCK * block + lowest_bit(undecided)
                 undecided &= undecided - 1
-                matrix[a, b] = _search(scales, distance(columns, a, b, squares))
+                matrix[a, b] = _search(scales, _length(columns, headings, a, b, squares))
     mirror_lower_half(matrix, count, never)
+
+
+@inlined
+def _length(columns: Floats, headings: Floats | None, a: int, b: int, squares: Floats) -> float:
+    if headings is None:  # settled when compiling
+        return distance(columns, a, b, squares)
+    return distance(columns, a, b, squares) + turn_between(headings, a, b)
 
 
 @inner

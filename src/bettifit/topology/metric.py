@@ -45,3 +45,14 @@ def distance(columns: Floats, a: int, b: int, squares: Floats) -> float:
     dx, dy = columns[_X, b] - columns[_X, a], columns[_Y, b] - columns[_Y, a]
     gap = abs(columns[_TURN, b] - columns[_TURN, a])
     return math.sqrt(squares[b] + dx * dx + dy * dy) + float(gap if gap < 1 - gap else 1 - gap)
+
+
+@inlined
+def turn_between(headings: Floats, a: int, b: int) -> float:
+    """The angle between two unit vectors in space, which are columns, as a fraction of a circle."""
+    apart = together = 0.0
+    for axis in range(3):
+        apart += (headings[axis, a] - headings[axis, b]) ** 2
+        together += (headings[axis, a] + headings[axis, b]) ** 2
+    # Unlike the arccosine of their product, this is accurate for small angles too.
+    return math.atan2(math.sqrt(apart), math.sqrt(together)) / math.pi

@@ -21,7 +21,7 @@ from bettifit.inference.checks import INTERVAL
 from bettifit.models import Model
 from bettifit.studies.fit.experiment import Experiment
 from bettifit.studies.fit.settings import FitSettings
-from bettifit.summaries.observation import MEASUREMENT, Observation
+from bettifit.summaries.observation import Observation
 
 NEGLIGIBLE_SHARE = 0.05  # of a default prior, at its low end
 
@@ -38,7 +38,9 @@ class Sampler:
 
     def tracks(self, parameters: Mapping[str, float], seed: SeedSequence) -> Tracks:
         values = {**self.fixed, **parameters}
-        errors = {constant.name: values.pop(constant.name) for constant in MEASUREMENT}
+        errors = {
+            constant.name: values.pop(constant.name) for constant in self.observation.constants
+        }
         tracks = self.model.simulate(values, self.setup, seed)
         return self.observation(tracks, substream(seed, "observation"), **errors)
 
@@ -78,7 +80,7 @@ class Candidate:
 def candidates_for(experiment: Experiment, settings: FitSettings) -> dict[str, Candidate]:
     known: dict[str, list[Constant]] = defaultdict(list)
     for model in settings.models:
-        for constant in (*model.constants, *MEASUREMENT):
+        for constant in (*model.constants, *experiment.observation.constants):
             known[constant.name].append(constant)
             known[f"{model.name}.{constant.name}"].append(constant)
     for key, value in settings.priors.items():
@@ -95,7 +97,7 @@ def candidates_for(experiment: Experiment, settings: FitSettings) -> dict[str, C
 
 
 def _candidate(model: Model, experiment: Experiment, settings: FitSettings) -> Candidate:
-    constants = {constant.name: constant for constant in (*model.constants, *MEASUREMENT)}
+    constants = {c.name: c for c in (*model.constants, *experiment.observation.constants)}
     values = {
         name: settings.priors.get(
             f"{model.name}.{name}", settings.priors.get(name, constant.default(experiment.scales))

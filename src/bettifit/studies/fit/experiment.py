@@ -10,16 +10,18 @@ from numpy.typing import NDArray
 
 from bettifit.data.arrays import Ints
 from bettifit.data.errors import InputError
-from bettifit.data.setup import PUBLISHED_CELLS, PUBLISHED_SCALES, Scales, Setup
+from bettifit.data.setup import PUBLISHED_CELLS, PUBLISHED_SCALES, Scales, Setup, Walls
 from bettifit.data.tracks import Tracks
+from bettifit.models.base import check_dimensions
 from bettifit.models.movie import start_of
 from bettifit.studies.fit.settings import FitSettings, Start
 from bettifit.studies.simulation import MOST_CELLS, MOST_DETECTIONS, SimulationSettings
-from bettifit.summaries import crocker, movie, steps, topaz, trimming
-from bettifit.summaries.crocker import CrockerRecipe
+from bettifit.summaries import crocker, depth, movie, pairing, steps, topaz, trimming
+from bettifit.summaries.crocker import LONGEST_LAG, CrockerRecipe
 from bettifit.summaries.looks import LooksRecipe
 from bettifit.summaries.motion import MotionRecipe
 from bettifit.summaries.observation import Observation, histories_of
+from bettifit.summaries.pattern import PatternRecipe
 
 FEWEST_FRAMES = 5
 FEWEST_CELLS = 5
@@ -37,6 +39,7 @@ _WALLS = {
     "periodic": "The field is periodic: a cell that leaves comes back on the far side.",
     "wrap": "Positions wrap at the walls, but forces do not reach across them.",
     "reflect": "Cells bounce off the walls.",
+    "slab": "The field is a slab: periodic, except that cells bounce off its two wide faces.",
 }
 
 
@@ -57,6 +60,11 @@ class Experiment:
         """Of length and of time, as a label would name them."""
         return self.tracks.length_unit or "units", self.tracks.time_unit or "time unit"
 
+    @property
+    def tracked(self) -> bool:
+        """False where data and simulations are compared by position alone."""
+        return self.observation.tracked
+
     def file_frames(self, frames: Ints) -> Ints:
         return self.first_frame + self.stride * frames
 
@@ -76,11 +84,20 @@ def design(tracks: Tracks, settings: FitSettings, scales: Scales | None = None) 
     experiment = (
         _published(tracks, start, settings.detected)
         if settings.preset
-        else _from_data(tracks, settings.detected, scales)
+        else _from_data(tracks, settings.detected, settings.walls, scales)
     )
     setup = replace(experiment.setup, walls=settings.walls or experiment.setup.walls)
+    for model in settings.models:
+        check_dimensions(model, len(setup.field))
+    if len(setup.field) == 3:  # where a step may well span half of the shortest side
+        closed = tuple(k for k, walls in enumerate(setup.walls_by_axis) if walls == "reflect")
+        experiment = replace(experiment, observation=replace(experiment.observation, closed=closed))
     if start == "data":
-        cells, error = movie.start_of(experiment.tracks)
+        cells, error = (
+            movie.start_of(experiment.tracks)
+            if experiment.tracked
+            else movie.start_without_ids(experiment.tracks, setup.start_speed)
+        )
         setup = replace(setup, start=cells, start_error=error)
     elif start == "shared":
         setup = replace(setup, start=start_of(setup, SeedSequence(settings.seed)))
@@ -97,8 +114,6 @@ def _check_movie(tracks: Tracks) -> None:
     if len(frames) < FEWEST_FRAMES:
         held = "a single frame" if len(frames) == 1 else f"only {len(frames)} frames"
         _refuse(tracks, f"this holds {held}. To fit motion, give {FEWEST_FRAMES} frames or more.")
-    if tracks.positions.shape[1] != 2:
-        _refuse(tracks, "these tracks are 3D and the models are 2D. Remove the z column to fit.")
     if np.median(counts) < FEWEST_CELLS:
         _refuse(
             tracks,
@@ -142,7 +157,9 @@ def _published(tracks: Tracks, start: Start, detected: float) -> Experiment:
     )
 
 
-def _from_data(read: Tracks, detected: float, shared: Scales | None) -> Experiment:
+def _from_data(
+    read: Tracks, detected: float, walls: Walls | None, shared: Scales | None
+) -> Experiment:
     whole = trimming.without_strays(read)
     renumbered, stride = trimming.renumbered(whole)
     if (renumbered.frame[-1] + 1) * np.bincount(renumbered.frame).max() > MOST_DETECTIONS:
@@ -154,12 +171,21 @@ def _from_data(read: Tracks, detected: float, shared: Scales | None) -> Experime
     window = trimming.window(np.bincount(renumbered.frame))
     tracks = trimming.cropped(renumbered, window)
     _check_movie(tracks)
+    tracked = steps.is_tracked(tracks)
+    linked = tracks if tracked else pairing.paired(tracks)
+    _check_motion(linked)
+    if tracks.positions.shape[1] == 3 and walls != "slab" and depth.is_one_layer(linked):
+        tracks = replace(tracks, positions=tracks.positions[:, :2].copy())
+    if not tracked:
+        tracks = pairing.anonymous(tracks)
+    field = tuple(steps.extent(tracks).tolist())
+    if not all(field):
+        _refuse(tracks, "all cells lie on one line or in one plane. Check the position columns.")
     recipe = _recipe(tracks)
-    own = movie.scales_of(tracks, recipe.lag)
+    own = movie.scales_of(tracks, recipe.lag) if tracked else movie.scales_without_ids(tracks)
     scales = shared or own
-    width, height = steps.extent(tracks).tolist()
     pixel = movie.pixel_of(tracks, own.stride)
-    histories = histories_of(tracks)
+    histories = histories_of(tracks, LONGEST_LAG if tracked else 0)
     counts = histories[:, 0]
     population = np.maximum.accumulate(np.round(counts / detected).astype(np.int64))
     first = int(whole.frame[0]) + stride * window.start
@@ -168,17 +194,17 @@ def _from_data(read: Tracks, detected: float, shared: Scales | None) -> Experime
         first_frame=first,
         stride=stride,
         setup=Setup(
-            field=(width, height),
+            field=field,
             interval=tracks.interval or 1.0,
             population=population,
-            walls="periodic",
+            walls="slab" if len(field) == 3 and depth.is_slab(tracks) else "periodic",
             start_speed=own.speed,
             spacing=own.length,
             collapse=movie.tightest_spacing(tracks, recipe.frames, population) / COLLAPSE_FOLD,
         ),
-        observation=Observation(field=(width, height), histories=histories, pixel=pixel),
+        observation=Observation(field=field, histories=histories, pixel=pixel),
         recipe=recipe,
-        motion=MotionRecipe(
+        motion=(MotionRecipe if tracked else PatternRecipe)(
             # The start's velocities come from the first steps, so those are left out too.
             first=movie.velocity_frames(tracks),
             last=len(window) - 1,
@@ -189,7 +215,23 @@ def _from_data(read: Tracks, detected: float, shared: Scales | None) -> Experime
         scales=scales,
     )
     strays, dropped = len(read.frame) - len(whole.frame), len(whole.frame) - len(tracks.frame)
-    return replace(experiment, choices=tuple(_choices(experiment, scales, strays, dropped)))
+    choices = (*_ways_of_seeing(experiment, read), *_choices(experiment, scales, strays, dropped))
+    return replace(experiment, choices=choices)
+
+
+def _ways_of_seeing(experiment: Experiment, read: Tracks) -> Iterator[str]:
+    if not experiment.tracked:
+        yield (
+            "The detections are analysed by position alone, since few or none have track ids. "
+            "Simulations lose their ids too, and motion is judged from how the pattern changes."
+        )
+        if movie.mispairing(experiment.tracks) >= movie.MISPAIRED_FOLD:
+            yield "Between frames, cells move too far for their spacing to tell their speed well."
+    if read.positions.shape[1] > len(experiment.setup.field):
+        yield (
+            "The cells lie in one layer and hardly move along z, so they are fitted in 2D, as seen "
+            "from above. To keep z, set walls to slab."
+        )
 
 
 def _choices(experiment: Experiment, scales: Scales, strays: int, dropped: int) -> Iterator[str]:
@@ -200,34 +242,44 @@ def _choices(experiment: Experiment, scales: Scales, strays: int, dropped: int) 
         yield f"The frames before or after hold too few cells. Detections left out: {dropped:,}."
     if strays:
         yield f"Detections left out for lying far outside the field: {strays:,}."
-    width, height = experiment.setup.field
-    yield f"The field is {width:.4g} × {height:.4g} {length}, the box around all cells."
-    yield "Simulations show as many cells as each frame of the data, in tracks that break as often."
-    if pixel := experiment.observation.pixel:
-        yield f"Like the data, they sit on a grid of {pixel[0]:.3g} × {pixel[1]:.3g} {length}."
+    sides = " × ".join(f"{side:.4g}" for side in experiment.setup.field)
+    yield f"The field is {sides} {length}, the box around all cells."
+    breaks = ", in tracks that break as often" if experiment.tracked else ""
+    yield f"Simulations show as many cells as each frame of the data{breaks}."
+    width, height, *planes = experiment.observation.pixel or (0, 0)
+    if width:
+        yield f"Like the data, they sit on a grid of {width:.3g} × {height:.3g} {length}."
+    if any(planes):
+        yield f"Like the data, they sit in planes {planes[0]:.3g} {length} apart along z."
     yield (
         f"Default priors are scaled to a spacing of {scales.length:.3g} {length} and a speed of "
         f"{scales.speed:.3g} {length} per {time}."
     )
+    heading = f"A heading is the direction moved over {recipe.lag} frames. " if recipe.lag else ""
     yield (
-        f"A heading is the direction moved over {recipe.lag} frames. Crockers are compared in "
-        f"{len(recipe.frames)} frames, at {len(recipe.scales)} scales."
+        f"{heading}Crockers are compared in {len(recipe.frames)} frames, at {len(recipe.scales)} "
+        "scales."
     )
 
 
-def _recipe(tracks: Tracks) -> CrockerRecipe:
+def _check_motion(tracks: Tracks) -> None:
     moved = steps.displacements(tracks, steps.predecessors(tracks))
     if np.isnan(moved).all():
         _refuse(
             tracks,
             "no cell is followed from one frame to the next, so there is no motion to fit. "
-            "Check that the table has track ids, and evenly spaced frame numbers.",
+            "Check the track ids, and that frame numbers are evenly spaced.",
         )
-    if not np.nanmax(np.abs(moved)) or not steps.extent(tracks).all():
-        _refuse(tracks, "no cell moves, or all lie on one line. Check the x and y columns.")
+    if not np.nanmax(np.abs(moved)):
+        _refuse(tracks, "no cell moves. Check the x and y columns.")
+
+
+def _recipe(tracks: Tracks) -> CrockerRecipe:
     recipe = crocker.recipe_from(tracks)
-    # The first heading reaches back to the start, which simulations copy.
-    return replace(recipe, frames=crocker.spread_over(recipe.frames[1:], _compared_frames(tracks)))
+    # The first heading reaches back to the start, which simulations copy, as they do its steps.
+    copied = 1 if recipe.lag else 1 + movie.velocity_frames(tracks)
+    frames = crocker.spread_over(recipe.frames[copied:], _compared_frames(tracks))
+    return replace(recipe, frames=frames)
 
 
 def _compared_frames(tracks: Tracks) -> int:

@@ -113,6 +113,11 @@ class JointResult:
 
     @property
     def answer(self) -> str:
+        tracked = all(movie.experiment.tracked for movie in self.movies.values())
+        return self._sentence.removesuffix(rule.BY_POSITION) + ("" if tracked else rule.BY_POSITION)
+
+    @property
+    def _sentence(self) -> str:
         count = len(self.movies)
         if self.disagreements:
             return f"We cannot tell, since your {count} movies disagree: {self.disagreements[0]}"
@@ -157,7 +162,8 @@ def _pooled(fits: Sequence[ModelFit]) -> ModelFit:
         runs=sum(fit.runs for fit in fits),
         failures=sum((Counter(fit.failures) for fit in fits), Counter()),
         parameters={
-            key: _mixture([own[key] for own in estimated]) for key in next(iter(estimated), {})
+            key: _mixture([own[key] for own in estimated if key in own])
+            for key in next(iter(estimated), {})
         },
         vanishing=sorted({name for fit in fits for name in fit.vanishing}),
         bic=sum(fit.bic for fit in fits),

@@ -43,7 +43,7 @@ class FitResult:
     @property
     def answer(self) -> str:
         """The verdict in plain words."""
-        return self._verdict.sentence
+        return self._verdict.sentence + ("" if self.experiment.tracked else rule.BY_POSITION)
 
     @property
     def leader(self) -> str:

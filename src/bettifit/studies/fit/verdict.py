@@ -10,6 +10,7 @@ from bettifit.studies.fit.goodness import FEWEST_TO_JUDGE
 
 CANNOT_TELL = "cannot tell"
 NONE_FITS = "none fits"
+BY_POSITION = " For want of track ids, this rests on positions alone."
 
 
 class Verdict(NamedTuple):

@@ -1,0 +1,84 @@
+"""What stands in for tracks where detections have no ids: the nearest one in another frame.
+
+Pairs are often wrong. That does no harm, as simulations are paired in the same way.
+"""
+
+import math
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from bettifit.data.arrays import Floats, Ints
+from bettifit.data.tracks import UNTRACKED, Tracks
+from bettifit.kernels.compiling import kernel
+from bettifit.summaries import steps
+from bettifit.summaries.steps import NONE
+
+
+@lru_cache(maxsize=1)
+def anonymous(tracks: Tracks) -> Tracks:
+    """Without ids, and in order of position in each frame, so that the order tells nothing."""
+    order = np.lexsort((*tracks.positions.T[::-1], tracks.frame))
+    untracked = np.full(len(order), UNTRACKED)
+    return replace(tracks.take(order), track=untracked, track_ids=None, parents=None)
+
+
+def nearest(cloud: Tracks, rows: Ints, lag: int, shift: Floats | float = 0) -> tuple[Ints, Floats]:
+    """For `rows` of `anonymous` tracks, the nearest other row `lag` frames on, and its distance.
+
+    They are NONE and NaN where there is none. `shift` moves the points that are searched from.
+    """
+    later = cloud.frame[rows] + lag
+    first, end = (np.searchsorted(cloud.frame, later, side) for side in ("left", "right"))
+    return _nearest(cloud.positions, cloud.positions.take(rows, axis=0) + shift, rows, first, end)
+
+
+@kernel
+def _nearest(
+    positions: Floats, points: Floats, own: Ints, first: Ints, end: Ints
+) -> tuple[Ints, Floats]:
+    """Search outwards along x, among rows sorted by it, until x alone is too far."""
+    found, distances = np.full(len(points), NONE), np.full(len(points), np.nan)
+    for i in range(len(points)):
+        middle = first[i] + np.searchsorted(positions[first[i] : end[i], 0], points[i, 0])
+        least = np.inf
+        for row, stop, way in ((middle, end[i], 1), (middle - 1, first[i] - 1, -1)):
+            while row != stop and (squares := (positions[row, 0] - points[i, 0]) ** 2) < least:
+                for axis in range(1, positions.shape[1]):
+                    squares += (positions[row, axis] - points[i, axis]) ** 2
+                if squares < least and row != own[i]:
+                    least, found[i] = squares, row
+                row += way
+        if found[i] != NONE:
+            distances[i] = math.sqrt(least)
+    return found, distances
+
+
+@lru_cache(maxsize=1)  # each summary of a run asks
+def paired(tracks: Tracks) -> Tracks:
+    """Chains of detections that are each other's nearest from one frame to the next."""
+    cloud = anonymous(tracks)
+    rows = np.arange(len(cloud.frame))
+    ahead, behind = (nearest(cloud, rows, lag)[0] for lag in (1, -1))
+    origin = np.where((behind != NONE) & (ahead[behind] == rows), behind, rows)
+    for _ in range(int(cloud.frame[-1] - cloud.frame[0]).bit_length()):
+        origin = origin[origin]
+    order = np.argsort(cloud.frame * len(rows) + origin, kind="stable")
+    return replace(cloud, track=origin).take(order)
+
+
+def median_step(tracks: Tracks, spacing: float) -> float:
+    """How far cells go in a frame, though the nearest detection may be another cell's.
+
+    None is within r if the cell went farther, and no other came so near by chance. That chance
+    is measured from points a few spacings aside. Where it hides the step, this is a lower bound.
+    """
+    cloud, sides = anonymous(tracks), steps.extent(tracks)
+    rows, aside = np.arange(len(cloud.frame)), 3 * spacing * (sides == sides.max())
+    aside = np.where(cloud.positions + aside > cloud.positions.max(axis=0), -aside, aside)
+    seen, by_chance = (np.sort(nearest(cloud, rows, 1, shift)[1]) for shift in (0, aside))
+    known = int(np.isfinite(seen).sum())
+    radii = seen[: known * 49 // 50 + 1]  # beyond these, too few are left to tell
+    left, left_by_chance = (known - np.searchsorted(d, radii, "right") for d in (seen, by_chance))
+    return float(radii[np.flatnonzero(left <= left_by_chance / 2).min(initial=len(radii) - 1)])
