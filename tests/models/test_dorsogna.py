@@ -20,16 +20,16 @@ def run(model, parameters, start, *, frames, field=PUBLISHED_FIELD, interval=1 /
     options = {"walls": "wrap"} | options
     setup = Setup(field=field, interval=interval, population=population, start=start, **options)
     tracks = model.simulate(PUBLISHED | parameters, setup, SeedSequence(0))
-    return tracks.positions.reshape(frames, -1, 2)
+    return tracks.positions.reshape(frames, -1, len(field))
 
 
 def random_cells(count, field, seed=0):
     rng = np.random.default_rng(seed)
-    return Cells(rng.random((count, 2)) * field, rng.normal(0, 0.7, (count, 2)))
+    return Cells(rng.random((count, len(field))) * field, rng.normal(0, 0.7, (count, len(field))))
 
 
-def textbook_slope(_, state, name, p, box):
-    x, v = state.reshape(2, -1, 2)
+def textbook_slope(_, state, name, p, box, count):
+    x, v = state.reshape(2, count, -1)
     apart = x[:, None] - x
     if box is not None:
         apart -= box * np.round(apart / box)
@@ -46,10 +46,16 @@ def textbook_slope(_, state, name, p, box):
     return np.concatenate([v, drive - (pull[..., None] * apart).sum(axis=1) + steering]).ravel()
 
 
-@pytest.mark.parametrize("name", ["dorsogna", "alignment", "alignment-topaz"])
 @pytest.mark.parametrize("walls", ["wrap", "periodic"])
 @pytest.mark.parametrize(
-    ("count", "field"), [(1, (5, 5)), (17, (8, 6)), (150, (90, 6))], ids=["one", "few", "strip"]
+    ("name", "count", "field"),
+    [
+        (name, count, field)
+        for name in ("dorsogna", "alignment", "alignment-topaz")
+        for count, field in [(1, (5, 5)), (17, (8, 6)), (150, (90, 6)), (70, (50, 4, 3))]
+        if len(field) == 2 or not MODELS[name].planar
+    ],
+    ids=str,
 )
 def test_one_long_frame_matches_scipy_on_the_written_equations(name, walls, count, field):
     # The strip is several times the forces' reach, so pairs are skipped and some span the wall.
@@ -59,14 +65,14 @@ def test_one_long_frame_matches_scipy_on_the_written_equations(name, walls, coun
         textbook_slope,
         (0, 0.7),
         np.concatenate([start.positions, start.velocities]).ravel(),
-        args=(name, p, box if walls == "periodic" else None),
+        args=(name, p, box if walls == "periodic" else None, count),
         atol=1e-6,
         rtol=1e-6,
-    ).y[: 2 * count, -1]
+    ).y[: len(field) * count, -1]
     fine = dataclasses.replace(MODELS[name], tolerance=1e-5)
     for model, allowed in [(fine, 2e-3), (MODELS[name], 0.05)]:
         ours = run(model, p, start, frames=2, field=field, interval=0.7, walls=walls)[1]
-        error = ours - exact.reshape(-1, 2)
+        error = ours - exact.reshape(count, -1)
         assert np.abs(error - box * np.round(error / box)).max() < allowed
 
 

@@ -10,11 +10,14 @@ FAR = (1e6, 1e6)
 
 
 @pytest.mark.parametrize("persistence", [0.05, 1.0, 50.0])
-def test_a_random_walk_spreads_as_fuerth_s_formula_says(persistence):
-    setup = Setup(field=FAR, interval=0.5, population=np.full(9, 4000), walls="wrap", start_speed=2)
+@pytest.mark.parametrize("field", [FAR, (*FAR, 1e6)], ids=["2D", "3D"])
+def test_a_random_walk_spreads_as_fuerth_s_formula_says(persistence, field):
+    setup = Setup(
+        field=field, interval=0.5, population=np.full(9, 4000), walls="wrap", start_speed=2
+    )
     parameters = {"persistence": persistence, "speed": 2.0}
     movie = MODELS["random-walk"].simulate(parameters, setup, SeedSequence(0)).positions
-    movie = movie.reshape(9, -1, 2)
+    movie = movie.reshape(9, 4000, -1)
     for frame in (1, 8):
         elapsed = 0.5 * frame / persistence
         expected = 2 * 2**2 * persistence**2 * (elapsed + np.expm1(-elapsed))

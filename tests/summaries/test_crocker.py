@@ -11,10 +11,10 @@ def swarm():
 
 
 def betti_by_gudhi(positions, moved, scales, unit):
-    turns = np.arctan2(moved[:, 1], moved[:, 0]) / (2 * np.pi)
-    gap = np.abs(turns[:, None] - turns)
+    headings = moved / np.linalg.norm(moved, axis=1, keepdims=True)
     distances = np.linalg.norm(positions[:, None] - positions, axis=2) / unit
-    tree = gudhi.RipsComplex(distance_matrix=distances + np.minimum(gap, 1 - gap))
+    turns = np.arccos(np.clip(headings @ headings.T, -1, 1)) / (2 * np.pi)
+    tree = gudhi.RipsComplex(distance_matrix=distances + turns)
     tree = tree.create_simplex_tree(max_dimension=2)
     tree.compute_persistence(homology_coeff_field=2)
     return [tree.persistent_betti_numbers(scale, scale)[:2] for scale in scales]
@@ -29,6 +29,21 @@ def test_a_frame_equals_the_definition(swarm, preset):
         movie[70], movie[70] - movie[60], crocker.scale.values, crocker.length_of_scale_1
     )
     assert crocker.sel(frame=70).values.tolist() == expected
+
+
+def test_a_3d_frame_equals_the_definition_whichever_way_the_axes_lie():
+    tracks = bf.simulate("dorsogna", {"C": 2, "L": 1}, cells=60, field=(8, 6, 3), walls="reflect")
+    crocker, movie = bf.crocker(tracks), tracks.positions.reshape(120, 60, 3)
+    expected = betti_by_gudhi(
+        movie[70], movie[70] - movie[60], crocker.scale.values, crocker.length_of_scale_1
+    )
+    assert crocker.sel(frame=70).values.tolist() == expected
+    assert np.array_equal(bf.crocker(bf.Tracks.from_positions(movie[..., [2, 0, 1]])), crocker)
+
+
+def test_a_tilted_plane_has_the_crocker_of_its_2d_tracks(swarm):
+    tilted = swarm.positions.reshape(120, 60, 2) @ [[1, 0, 0], [0, 0.6, 0.8]]
+    assert np.array_equal(bf.crocker(bf.Tracks.from_positions(tilted)), bf.crocker(swarm))
 
 
 @pytest.mark.parametrize(
@@ -84,6 +99,7 @@ def test_an_empty_frame_stays_in_the_crocker(swarm):
     [
         (lambda t: t.assign(x=t.x / 25, y=t.y / 25), "these cells span"),
         (lambda t: t.assign(x=t.x * 40), "these cells span"),
+        (lambda t: t.assign(z=t.x), "these tracks are 3D"),
         (lambda t: t.assign(angle=t.x % 3), "radians"),
         (lambda t: t.query("frame < 100"), "frame 100 has none"),
     ],

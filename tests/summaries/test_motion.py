@@ -13,13 +13,14 @@ def measured(tracks, trait, recipe=RECIPE):
     return {f.detail: value for f, value in recipe.features(tracks).items() if f.trait == trait}
 
 
-def swarm(**changes):
+def swarm(field=None, **changes):
     parameters = {"C": 1.5, "L": 0.8, "W": 0.04} | changes
-    return bf.simulate("alignment", parameters, frames=40, walls="reflect")
+    return bf.simulate("alignment", parameters, frames=40, field=field, walls="reflect")
 
 
-def test_neighbour_counts_equal_a_histogram_of_all_distances():
-    tracks = swarm()
+@pytest.mark.parametrize("field", [None, (14, 12, 5)])
+def test_neighbour_counts_equal_a_histogram_of_all_distances(field):
+    tracks = swarm(field)
     recipe = MotionRecipe(first=9, last=11, frames=2, spacing=0.7, stride=0.24)
     cells = tracks.positions[tracks.frame == 10] / 0.7
     distances = np.linalg.norm(cells[:, None] - cells, axis=2)[~np.eye(300, dtype=bool)]
@@ -35,6 +36,42 @@ def test_the_regression_recovers_the_force_and_the_alignment():
     where = "at 1 to 2.75 cell spacings, over 2 frames, early on"
     assert measured(tracks, traits.ALIGNING)[where] == pytest.approx(0.04 / 6, rel=0.3)
     assert abs(measured(swarm(W=0), traits.ALIGNING)[where]) < 0.004 / 6
+
+
+def test_order_by_distance_in_3d_equals_means_over_all_pairs():
+    tracks = swarm((14, 12, 5))
+    recipe = MotionRecipe(first=9, last=11, frames=2, spacing=0.7, stride=0.24)
+    before, cells, after = tracks.positions.reshape(40, 300, 3)[9:12]
+    heading = (after - before) / np.linalg.norm(after - before, axis=1, keepdims=True)
+    towards = cells - cells[:, None]
+    distances = np.linalg.norm(towards, axis=2)
+    band = (distances >= 0.7) & (distances < 2.75 * 0.7)
+    cosines = (heading @ heading.T)[band]
+    for trait, values in [
+        (traits.POLAR, cosines),
+        (traits.NEMATIC, (3 * cosines**2 - 1) / 2),
+        (traits.APPROACH, (towards * heading[:, None]).sum(axis=2)[band] / distances[band]),
+    ]:
+        ours = measured(tracks, trait, recipe)["at 1 to 2.75 cell spacings, early on"]
+        assert ours == pytest.approx(values.sum() / (band.sum() + 1), abs=1e-4)
+
+
+def test_in_3d_only_statistics_that_name_an_axis_depend_on_the_axes():
+    movie = swarm((14, 12, 5)).positions.reshape(40, 300, 3)
+    plain, swapped = (
+        RECIPE.features(bf.Tracks.from_positions(m)) for m in (movie, movie[..., [2, 0, 1]])
+    )
+    changed = {f for f in plain if plain[f] != pytest.approx(swapped[f], abs=1e-3)}
+    named = (traits.SIDEWAYS, traits.DEPTH, traits.LAYERING)
+    assert changed == {f for f in plain if f.trait in named or f.detail.startswith("along ")}
+
+
+def test_a_tilted_plane_has_the_forces_of_its_2d_tracks():
+    tracks = swarm()
+    tilted = tracks.positions.reshape(40, 300, 2) @ [[0.6, 0, 0.8], [0, 1, 0]]
+    for trait in (traits.ATTRACTION, traits.ALIGNING, traits.FOLLOWING, traits.DRIVE):
+        expected = pytest.approx(measured(tracks, trait), abs=1e-3)
+        assert measured(bf.Tracks.from_positions(tilted), trait) == expected
 
 
 def test_cells_on_circles_have_the_known_speed_and_turn():

@@ -73,6 +73,14 @@ def test_headings_differ_the_short_way_round():
     assert curves[:, :, 0].tolist() == [[1, 1, 1], [2, 2, 1]]
 
 
+@pytest.mark.parametrize("turn", [1e-12, 0.01, 0.125, 0.25, 0.3, 0.5 - 1e-9, 0.5])
+def test_headings_in_space_differ_by_their_angle(turn):
+    headings = [[0, 0, 3], [np.sin(2 * np.pi * turn), 0, np.cos(2 * np.pi * turn)]]
+    scales = turn * np.array([1 - 1e-14, 1 + 1e-14])
+    curves = betti_curves(np.zeros((2, 3)), starts=[0, 2], scales=scales, headings=headings)
+    assert curves[0, :, 0].tolist() == [2, 1]
+
+
 @pytest.mark.parametrize(("count", "dimensions", "steps"), [(70, 2, 2**20), (64, 2, 8), (45, 3, 4)])
 @pytest.mark.parametrize("kind", SCALES)
 def test_curves_equal_those_of_gudhis_bars(gudhi_bars, kind, count, dimensions, steps):
@@ -136,6 +144,10 @@ def test_betti_curve_refuses_bad_input(diagram, scales, fault):
         ({"starts": [0, 3, 2]}, "never fall"),
         ({"scales": [2, 1]}, "increasing"),
         ({"scales": [1, np.inf]}, "finite"),
+        ({"headings": np.ones((4, 2))}, "3 components"),
+        ({"headings": np.eye(4, 3)}, r"headings\[3\] is zero"),
+        ({"headings": np.full((4, 3), np.nan)}, "NaN"),
+        ({"headings": np.ones((4, 3)), "turns": [0] * 4}, "not both"),
         ({"turns": [0, 0]}, "one heading for each"),
         ({"turns": [0, 0, 90, 0]}, r"turns\[2\] is 90"),
         ({"turns": [0, np.nan, 0, 0]}, r"turns\[1\] is nan"),

@@ -144,7 +144,8 @@ def _turn_in_space(heading: Floats, mean: Singles, kept: float, kicks: Floats) -
         ahead += heading[axis] * mean[axis]
     for axis in range(3):
         aside += (mean[axis] - ahead * heading[axis]) ** 2
-    if (aside := math.sqrt(aside)) > 1e-9:
+    aside = math.sqrt(aside)
+    if aside > 1e-9:
         gap = math.atan2(aside, ahead)
         turn = gap - _closed(gap, kept)
         cosine, sine = math.cos(turn), math.sin(turn)

@@ -44,8 +44,9 @@ def _nearest(
         middle = first[i] + np.searchsorted(positions[first[i] : end[i], 0], points[i, 0])
         least = np.inf
         for row, stop, way in ((middle, end[i], 1), (middle - 1, first[i] - 1, -1)):
-            while row != stop and (squares := (positions[row, 0] - points[i, 0]) ** 2) < least:
-                for axis in range(1, positions.shape[1]):
+            while row != stop and (positions[row, 0] - points[i, 0]) ** 2 < least:
+                squares = 0.0
+                for axis in range(positions.shape[1]):
                     squares += (positions[row, axis] - points[i, axis]) ** 2
                 if squares < least and row != own[i]:
                     least, found[i] = squares, row

@@ -1,0 +1,87 @@
+"""Whatever tracks a user's model gives are summarised, or fail with a reason."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.random import SeedSequence
+
+import bettifit as bf
+from bettifit.data.errors import SimulationError
+from bettifit.studies.fit.experiment import design
+from bettifit.studies.fit.settings import FitSettings
+from bettifit.summaries.observation import Observation
+
+WALK = {"speed": 1, "persistence": 1}
+
+
+def walkers(field, seed=0, cells=30, frames=16):
+    return bf.simulate("random-walk", WALK, seed, cells=cells, frames=frames, field=field)
+
+
+@pytest.fixture(scope="module", params=["2D", "3D", "untracked", "preset"])
+def experiment(request):
+    if request.param == "preset":
+        return design(bf.simulate("random-walk", WALK), FitSettings(preset="topaz"))
+    data = walkers((6, 5, 4) if request.param == "3D" else (6, 5))
+    if request.param == "untracked":
+        data = replace(data, track=data.track * 0 - 1)
+    return design(data, FitSettings())
+
+
+CHANGES = {
+    "born and dying": lambda t: t.take(np.abs(t.track - t.frame * 2) < 12),
+    "died out": lambda t: t.take(t.frame < 2),
+    "late": lambda t: t.take(t.frame > 12),
+    "gaps": lambda t: t.take(t.frame % 3 == 0),
+    "one cell": lambda t: t.take(t.track == 0),
+    "one detection": lambda t: t.take(np.array([0])),
+    "partly untracked": lambda t: replace(t, track=np.where(t.track < 25, -1, t.track)),
+    "huge ids": lambda t: replace(t, track=t.track * 10**12),
+    "no walls": lambda t: replace(t, positions=t.positions * 1000 - 2000),
+    "all at one point": lambda t: replace(t, positions=t.positions * 0),
+    "with angles": lambda t: replace(t, angle=t.positions[:, 0]),
+    "3D": lambda t: walkers((6, 5, 4)),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_odd_tracks_have_summaries_of_the_usual_shape(experiment, change):
+    tracks = CHANGES[change](walkers(experiment.setup.field, 1, cells=50, frames=20))
+    seen = experiment.observation(tracks, SeedSequence(0), jitter=0.01)
+    for recipe in experiment.recipes.values():
+        assert recipe(seen).shape == recipe(experiment.tracks).shape
+        assert np.isfinite(recipe(seen)).all()
+    if (histories := experiment.observation.histories) is not None:
+        assert (np.bincount(seen.frame, minlength=16) <= histories[:, 0]).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda t: t.take(t.frame < 0), "no cells"),
+        (lambda t: replace(t, frame=t.frame + 16), "no cells"),
+        (lambda t: replace(t, positions=t.positions * 1e30), "flew off"),
+        (lambda t: replace(t, positions=t.positions * np.nan), "not numbers"),
+        (lambda t: replace(t, positions=t.positions[:, :2]), "were 2D"),
+        (lambda t: replace(t, track=t.track * 0 - 1), "no track ids"),
+    ],
+)
+def test_tracks_that_cannot_be_compared_fail_with_a_reason(change, reason):
+    observation = design(walkers((6, 5, 4)), FitSettings()).observation
+    with pytest.raises(SimulationError, match=reason):
+        observation(change(walkers((6, 5, 4), 1)), SeedSequence(0))
+
+
+@pytest.mark.parametrize(("count", "seen"), [(2, [1, 9]), (3, [1, 9, 11]), (9, [-5, 1, 9, 11, 40])])
+def test_cells_outside_the_field_are_the_first_to_be_hidden(count, seen):
+    tracks = bf.Tracks.from_positions([[[x, 5] for x in (40, 1, -5, 11, 9)]])
+    observation = Observation(field=(10, 10), histories=np.array([[count, 0]]))
+    assert sorted(observation(tracks, SeedSequence(0)).positions[:, 0]) == seen
+
+
+def test_a_long_step_across_a_slab_breaks_no_track():
+    data = bf.simulate("random-walk", WALK, cells=30, field=(90, 80, 0.1), walls="reflect")
+    experiment = design(data, FitSettings(walls="slab"))
+    seen = experiment.observation(experiment.tracks, SeedSequence(0))
+    assert seen.describe()["tracks"] == 30

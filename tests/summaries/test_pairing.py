@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+import bettifit as bf
+from bettifit.summaries import movie, pairing, steps
+from bettifit.summaries.pattern import PatternRecipe
+
+RECIPE = PatternRecipe(first=1, last=19, frames=10, spacing=0.5, stride=0.1)
+
+
+def walkers(step, field=(15, 12), persistence=10):
+    parameters = {"speed": step, "persistence": persistence}
+    shape = {"cells": 150, "frames": 40, "interval": 1, "field": field, "walls": "reflect"}
+    return bf.simulate("random-walk", parameters, **shape).take(np.arange(150 * 20, 150 * 40))
+
+
+def from_zero(tracks):
+    table = tracks.to_dataframe().drop(columns="t")
+    return bf.Tracks.from_dataframe(table.assign(frame=table.frame - table.frame.min()), interval=1)
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+@pytest.mark.parametrize("lag", [-1, 0, 2])
+def test_nearest_detections_equal_a_search_of_all_pairs(dimensions, lag):
+    rng = np.random.default_rng(0)
+    grid = rng.integers(0, 9, (6, 30, dimensions)).astype(float)  # with ties and duplicates
+    grid[rng.random((6, 30)) < 0.2] = grid[3] = grid[5, 1:] = np.nan
+    cloud = pairing.anonymous(bf.Tracks.from_positions(grid))
+    rows = np.arange(len(cloud.frame))
+    allowed = (cloud.frame == cloud.frame[:, None] + lag) & (rows != rows[:, None])
+    apart = np.where(allowed, cdist(cloud.positions, cloud.positions), np.inf)
+    found, distances = pairing.nearest(cloud, rows, lag)
+    assert np.array_equal(np.nan_to_num(distances, nan=np.inf), apart.min(axis=1))
+    assert np.array_equal(found != steps.NONE, allowed.any(axis=1))
+    assert np.array_equal(apart[rows, found], apart.min(axis=1))
+
+
+def test_slow_cells_are_paired_as_they_were_tracked():
+    truth = walkers(0.001)
+    chains = pairing.paired(truth)
+    assert len(set(chains.track)) == 150
+    assert np.sort(chains.speeds()) == pytest.approx(np.sort(truth.speeds()))
+
+
+def test_neither_ids_nor_the_order_of_rows_reach_the_statistics():
+    table = from_zero(walkers(0.2)).to_dataframe().round({"x": 1, "y": 1})
+    shuffled = table.drop(columns="track_id").sample(frac=1, random_state=0)
+    shuffled = shuffled.drop_duplicates()
+    tables = table.loc[shuffled.index.sort_values()], shuffled
+    assert np.array_equal(*(RECIPE(bf.Tracks.from_dataframe(t)) for t in tables))
+
+
+def test_a_drifting_lattice_has_the_known_spacing_and_change():
+    lattice = np.indices((8, 8)).reshape(2, -1).T
+    tracks = bf.Tracks.from_positions(lattice + np.arange(20)[:, None, None] * [0.03, 0.04])
+    found = {f.detail: np.exp(value) * 0.5 for f, value in RECIPE.features(tracks).items()}
+    assert found["the nearest tenth, later on"] == pytest.approx(1, rel=1e-3)
+    assert found["the typical cell, frames 3 apart, early on"] == pytest.approx(0.15, rel=1e-3)
+
+
+@pytest.mark.parametrize("field", [(15, 12), (6, 5, 4)])
+@pytest.mark.parametrize(("step", "fold"), [(0.03, 1.1), (0.3, 1.5), (0.8, 2)])
+def test_scales_without_ids_are_near_those_with_them(field, step, fold):
+    # The spacing is about 0.5, and default priors reach threefold either way.
+    tracks = from_zero(walkers(step, field))
+    known, guessed = movie.scales_of(tracks, 3), movie.scales_without_ids(tracks)
+    assert guessed.length == known.length
+    assert 1 / fold < guessed.speed / known.speed < fold
+    assert 1 / fold < guessed.stride / known.stride < fold
+    start, _ = movie.start_without_ids(tracks, guessed.speed)
+    assert start.velocities.any() == (step < 0.1) or step == 0.3
