@@ -1,22 +1,26 @@
 """Chaste's cell-based output: text files with a line for each time, and numbers for each cell."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bettifit.data.arrays import Floats, Ints
 from bettifit.data.errors import InputError
 from bettifit.data.tables import Table
 from bettifit.data.timing import JITTER
 from bettifit.io.guards import check_count
-from bettifit.io.text import head, open_text
+from bettifit.io.text import head, numbered_lines
 
 NAME = "chaste"
 _IDS, _NODES, _TYPES = "loggedcell.dat", "results.viznodes", "results.vizcelltypes"
+_PARAMETERS = "results.parameters"
 _LINE = re.compile(r"\d[-+.\de]*\t ?(?:-?\d[-+.\de]* ){2}[-+.\de ]*(?:\r?\n|$)")
 _ADD_IDS = f"Add CellIdWriter to the population, which writes {_IDS}."
+_RUN_AGAIN = "Run the simulation again."
 _ROUNDING = 1e-5  # Chaste writes six significant digits
 
 
@@ -33,7 +37,7 @@ def recognises(path: Path) -> bool:
         return bool(_result_files(path))
     # Chaste's files of ages, areas and the like have the same layout, so names must rule them out.
     other = re.search(r"\.viz(?!nodes)|(?<!loggedcell)\.dat", path.name)
-    return not other and bool(_LINE.match(head(path)))
+    return path.name in (_IDS, _NODES) or (not other and bool(_LINE.match(head(path))))
 
 
 def read(path: Path) -> Table:
@@ -42,7 +46,8 @@ def read(path: Path) -> Table:
     if not len(cells.numbers):
         raise InputError(f"{file}: the simulation has no cells. Give it some to start from.")
     types = _read_series(file.with_name(_TYPES)) if file.with_name(_TYPES).is_file() else None
-    width = cells.lead + _dimensions(cells, types)
+    dimensions = _dimensions(cells, types)
+    width = cells.lead + dimensions
     rows, counts = cells.numbers.reshape(-1, width), cells.counts // width
     check_count(path, len(rows))
     frames, interval = _frames(cells)
@@ -50,6 +55,7 @@ def read(path: Path) -> Table:
     columns |= dict(zip("xyz", rows[:, cells.lead :].T, strict=False))
     if cells.lead:
         columns["track"] = rows[:, 0]
+        columns["parent_track"] = _parents(file.with_name("divisions.dat"), rows[:, 0], dimensions)
     if types is not None:
         columns["cell_type"] = types.numbers
     notes = [f"The {'cells' if cells.lead else 'nodes, taken as cells,'} are from {file.name}."]
@@ -89,12 +95,25 @@ def _choose_file(path: Path) -> Path:
 
 
 def _read_series(path: Path) -> _Series:
-    times, lines, total = [], [], 0
-    for number, line in enumerate(open_text(path), 1):
-        if not line.strip():
-            continue
+    lines = list(_read_lines(path))
+    # Only CellIdWriter has a space after the tab.
+    has_ids = path.name == _IDS or re.match(r"\S+\t ", head(path))
+    return _Series(
+        path,
+        times=np.array([line[0] for line in lines]),
+        counts=np.array([len(line) - 1 for line in lines], np.int64),
+        numbers=np.concatenate([np.empty(0), *(line[1:] for line in lines)]),
+        lead=2 if has_ids else 0,
+    )
+
+
+def _read_lines(path: Path) -> Iterator[Floats]:
+    total = 0
+    for number, line in numbered_lines(path):
         if not line.endswith("\n"):
-            raise InputError(f"{path}, line {number}: it is cut short. Run the simulation again.")
+            raise InputError(f"{path}, line {number}: it is cut short. {_RUN_AGAIN}")
+        total += 1 + line.count(" ") // 5  # no cell has more than five numbers
+        check_count(path, total)
         try:
             numbers = np.fromstring(line, sep=" ")
         except ValueError:
@@ -102,58 +121,59 @@ def _read_series(path: Path) -> _Series:
         if not np.isfinite(numbers).all():
             raise InputError(
                 f"{path}, line {number}: not all of it is finite numbers. "
-                "The file is damaged, or the simulation blew up. Run it again."
+                f"The file is damaged, or the simulation blew up. {_RUN_AGAIN}"
             )
-        times.append(numbers[0])
-        lines.append(numbers[1:])
-        total += len(numbers)
-        check_count(path, max(total // 5, len(lines)))  # five numbers a cell at most
-    counts = np.array(list(map(len, lines)), np.int64)
-    lead = 2 if re.match(r"\S+\t ", head(path)) else 0  # only CellIdWriter starts with a space
-    return _Series(path, np.array(times), counts, np.concatenate([np.empty(0), *lines]), lead)
+        yield numbers
 
 
 def _dimensions(cells: _Series, types: _Series | None) -> int:
     """Positions come with no count of axes, so see which agrees with them and the other files."""
     path, lead = cells.path, cells.lead
-    population, stated = _population(path.with_name("results.parameters"))
-    if not lead and not population.startswith(("NodeBased", "MeshBased", "Unknown")):
-        raise InputError(f"{path}: the nodes of a {population} are not cells. {_ADD_IDS}")
-    # In one dimension, nodes lie in order along the line. Any count of numbers would fit that.
-    start = cells.numbers[: cells.counts[0]]
-    in_line = not lead and types is None and len(start) > 5 and (np.diff(start) > 0).all()
-    usual = [1] if in_line else [2, 3] if not lead else [1, 2, 3]
-    fitting = [size for size in ([stated] if stated else usual) if _fits(cells, lead + size)]
-    if not fitting:
-        raise InputError(
-            f"{path}: its lines are not whole lists of cells in 2D or 3D. "
-            "The file is damaged, or the simulation is 1D, which is not read."
-        )
+    possible = [size for size in _stated_dimensions(cells) if _fits(cells, lead + size)]
+    if not possible:
+        raise InputError(f"{path}: its lines are not whole lists of cells. {_RUN_AGAIN}")
     if types is not None:
         if not np.array_equal(types.times, cells.times):
             raise InputError(
                 f"{path}: its {len(cells.times):,} times are not the {len(types.times):,} of "
-                f"{_TYPES}. One of them is cut short, or from another run. Run it again."
+                f"{_TYPES}. One of them is cut short, or from another run. {_RUN_AGAIN}"
             )
-        fitting = [size for size in fitting if (cells.counts == types.counts * (lead + size)).all()]
-        if not fitting:
-            cause = "One is damaged." if lead else f"Not every node is a cell. {_ADD_IDS}"
+        possible = [n for n in possible if (cells.counts == types.counts * (lead + n)).all()]
+        if not possible:
+            cause = _RUN_AGAIN if lead else f"Not every node is a cell. {_ADD_IDS}"
             raise InputError(f"{path}: it and {_TYPES} list different numbers of cells. {cause}")
-    if len(fitting) > 1:
+    if len(possible) > 1 and possible[0] == 1:
+        # Any count of numbers fits one dimension, but its nodes start in order along the line.
+        start = cells.numbers[lead : cells.counts[0] : lead + 1]
+        possible = [1] if len(start) > 5 and (np.diff(start) > 0).all() else possible[1:]
+    if possible == [1]:
+        raise InputError(f"{path}: it is damaged, or 1D. Only 2D and 3D simulations are read.")
+    if len(possible) > 1:
         raise InputError(
-            f"{path}: its numbers could be {fitting[0]}D or {fitting[1]}D positions. "
-            f"Keep it beside the run's results.parameters or {_TYPES}."
+            f"{path}: its numbers could be 2D or 3D positions. "
+            f"Keep it beside the run's {_PARAMETERS} or {_TYPES}."
         )
-    if fitting == [1]:
-        raise InputError(f"{path}: the simulation is 1D. Only 2D and 3D cells are read.")
-    return fitting[0]
+    return possible[0]
 
 
-def _population(parameters: Path) -> tuple[str, int | None]:
-    """The population's class and dimensions, from a tag like <NodeBasedCellPopulation-2>."""
-    text = "".join(open_text(parameters)) if parameters.is_file() else ""
-    found = re.search(r"<(\w{1,80}?CellPopulation\w{0,80})(?:-[123])?-([123])>", text)
-    return (found[1], int(found[2])) if found else ("Unknown", None)
+def _stated_dimensions(cells: _Series) -> list[int]:
+    """From a tag like <NodeBasedCellPopulation-2>, which also tells whether nodes are cells."""
+    file = cells.path.with_name(_PARAMETERS)
+    text = "".join(line for _, line in numbered_lines(file)) if file.is_file() else ""
+    if not (found := re.search(r"<(\w{1,80}CellPopulation\w{0,80})(?:-[123])?-([123])>", text)):
+        return [1, 2, 3]
+    if not cells.lead and found[1] not in ("NodeBasedCellPopulation", "MeshBasedCellPopulation"):
+        raise InputError(f"{cells.path}: not every node of a {found[1]} is a cell. {_ADD_IDS}")
+    return [int(found[2])]
+
+
+def _parents(path: Path, ids: Floats, dimensions: int) -> Floats:
+    """Each id's mother, or -1. She keeps her own id, and the daughter has a new one."""
+    if not path.is_file() or not head(path).strip():
+        return np.full(len(ids), -1.0)
+    # The time, place and age, then three ids, which older versions leave out.
+    events = [line[-2:] for line in _read_lines(path) if len(line) == dimensions + 5]
+    return pd.Series(ids).map({child: mother for mother, child in events}).fillna(-1).to_numpy()
 
 
 def _fits(cells: _Series, width: int) -> bool:
@@ -177,6 +197,6 @@ def _frames(cells: _Series) -> tuple[Ints, float | None]:
         worst = off.argmax() if steps.min() > 0 else steps.argmin()
         raise InputError(
             f"{cells.path}: its times are not evenly spaced, as from {times[worst]:g} to "
-            f"{times[worst + 1]:g}. Lines are missing or repeated. Run the simulation again."
+            f"{times[worst + 1]:g}. Lines are missing or repeated. {_RUN_AGAIN}"
         )
     return np.arange(count) + round(times[0] / interval), float(f"{interval:.12g}")

@@ -14,7 +14,7 @@ from bettifit.data.tables import Table
 from bettifit.data.units import standard_unit
 from bettifit.io.guards import check_count, decoding, slice_notes
 from bettifit.io.optional import require
-from bettifit.io.text import open_text
+from bettifit.io.text import numbered_lines
 
 if TYPE_CHECKING:
     from tifffile import TiffFile
@@ -37,7 +37,7 @@ class _Calibration(NamedTuple):
 def recognises(path: Path) -> bool:
     if not path.is_dir():
         return path.name in _LISTS
-    return any((path / name).is_file() for name in _LISTS)
+    return any((path / name).is_file() for name in _LISTS) or any(path.glob("mask[0-9]*.tif"))
 
 
 def read(path: Path) -> Table:
@@ -60,8 +60,9 @@ def read(path: Path) -> Table:
     x, y, z = (centres * calibration.voxel).T
     parent = listed["parent"].to_numpy()
     expected = int((tracks["end"] - tracks["begin"] + 1).sum())
+    columns = {"frame": frame, "track": label, "parent_track": parent, "x": x, "y": y}
     return Table.from_columns(
-        {"frame": frame, "track": label, "parent_track": parent, "x": x, "y": y, "z": z},
+        {**columns, "z": z} if z.any() else columns,
         source=str(path),
         format=NAME,
         length_unit=calibration.length_unit,
@@ -91,10 +92,8 @@ def _masks(folder: Path) -> dict[int, Path]:
 def _read_list(path: Path) -> pd.DataFrame:
     """Each label's first frame, last frame and parent, which is 0 where there is none."""
     rows: dict[int, list[int]] = {}
-    for number, line in enumerate(open_text(path), 1):
-        if not line.strip():
-            continue
-        match = _TRACK.fullmatch(line.removeprefix("\ufeff").strip())
+    for number, line in numbered_lines(path):
+        match = _TRACK.fullmatch(line.strip())
         label, begin, end, parent = map(int, match.groups()) if match else (0, 0, 0, 0)
         if label <= 0 or label in rows or not 0 <= begin <= end:
             raise InputError(

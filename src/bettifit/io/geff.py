@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import struct
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -124,8 +125,21 @@ def _check_array(path: Path, array: Any) -> None:
             f"{path}: {array.path} is over the limit of {MAX_ARRAY_BYTES:,} bytes or "
             f"{MAX_CHUNKS:,} chunks. Export fewer frames, in chunks of ordinary size."
         )
-    if "pickle" in json.dumps(array.metadata.to_dict(), default=str):
+    codecs = json.dumps(array.metadata.to_dict(), default=str)
+    if '"pickle"' in codecs:
         raise InputError(f"{path}: {array.path} is pickled, so it could run code. Export it again.")
+    if '"blosc"' in codecs and array.shards is None:
+        for file in (path / array.path).rglob("*"):
+            if file.name[-1].isdigit() and file.is_file():
+                _check_blosc(file)
+
+
+def _check_blosc(chunk: Path) -> None:
+    """The codec trusts the sizes in its header, and reads past the end of a file that is cut."""
+    with chunk.open("rb") as file:
+        unpacked, packed = struct.unpack("<4xI4xI", file.read(16).ljust(16))
+    if packed != chunk.stat().st_size or unpacked > MAX_ARRAY_BYTES:
+        raise InputError(f"{chunk}: it is damaged or cut short. Copy or export it again.")
 
 
 def _check_chunks(path: Path, axis: "Axis", array: Any, values: NDArray[Any]) -> None:

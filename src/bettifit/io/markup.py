@@ -1,6 +1,7 @@
 """XML as a stream of elements, within limits on nesting and size, and with no entities."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple, NoReturn, TypeVar
@@ -43,7 +44,7 @@ class Element(NamedTuple):
 
 def first_tags(path: Path) -> list[str]:
     """The first two tags, root first. A damaged file has them too, so its reader can say why."""
-    text = head(path).lstrip()
+    text = re.sub(r"(?s)<!--.*?(?:-->|$)", "", head(path)).lstrip()
     return re.findall(r"<([A-Za-z][\w.-]*)", text)[:2] if text.startswith("<") else []
 
 
@@ -106,6 +107,8 @@ def _feed(
     parser.StartElementHandler, parser.EndElementHandler = start, end
     # Only a DOCTYPE can declare entities, which expand without bound or name other files.
     parser.StartDoctypeDeclHandler = lambda *_: refuse("XML with a DOCTYPE is not read")
+    if path.is_file():  # unpacking is far quicker than parsing, so meet the limit on size first
+        deque(chunks(path), maxlen=0)
     for chunk in chunks(path):
         parse(chunk)
         size += len(chunk)

@@ -11,7 +11,7 @@ import numpy as np
 from bettifit.data.errors import InputError
 from bettifit.data.tables import Table
 from bettifit.io.guards import check_count, slice_notes
-from bettifit.io.text import head, open_text
+from bettifit.io.text import head, numbered_lines
 
 NAME = "mtrackj"
 _END = "End of MTrackJ Data File"
@@ -34,7 +34,7 @@ class _Assembly:
                 self.cluster = int(number)
             case ["Offset", x, y, z, t, _]:
                 self.offset = [float(x), float(y), float(z), float(t)]
-            case [] | ["MTrackJ" | "Displaying" | "Origin" | "Reference" | "Assembly", *_]:
+            case ["MTrackJ" | "Displaying" | "Origin" | "Reference" | "Assembly", *_]:
                 pass
             case _:
                 raise ValueError
@@ -65,12 +65,12 @@ def read(path: Path) -> Table:
 
 def _read_assembly(path: Path) -> _Assembly:
     assembly, ended = _Assembly(), False
-    for number, line in enumerate(open_text(path), 1):
-        if ended and line.strip():
+    for number, line in numbered_lines(path):
+        if ended:
             raise InputError(f"{path}, line {number}: it goes on past its end. Save it again.")
         try:
-            if not (ended := ended or line.strip() == _END):
-                assembly.add(line.removeprefix("\ufeff").split(maxsplit=7))
+            if not (ended := line.strip() == _END):
+                assembly.add(line.split(maxsplit=7))
         except ValueError:
             raise InputError(
                 f"{path}, line {number}: {line.strip()[:60]!r} is not what MTrackJ writes. "

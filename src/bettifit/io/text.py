@@ -6,7 +6,7 @@ import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,7 @@ from bs4 import UnicodeDammit
 from bettifit.data.errors import InputError
 from bettifit.io.limits import check_size
 
+MAX_LINE = 100_000_000  # characters; a simulator may put a whole frame on one line
 _CHUNK = 256 * 1024  # stays in the processor's cache
 _HEAD = 16 * 1024
 _UNPACKING_ERRORS = (OSError, EOFError, RuntimeError, lzma.LZMAError, zipfile.error, zlib.error)
@@ -74,18 +75,25 @@ class Text:
                 yield text
 
 
-def open_text(path: Path) -> Iterator[str]:
-    """The file's lines."""
-    with Text.from_file(path).open() as lines:
-        yield from lines
-
-
 def magic_number(path: Path) -> bytes:
     """The first four bytes, which tell most binary formats; none for a pipe."""
     if not path.is_file():
         return b""
     with path.open("rb") as file:
         return file.read(4)
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, with their numbers."""
+    with Text.from_file(path).open() as text:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+            if len(line) > MAX_LINE:
+                raise InputError(
+                    f"{path}, line {number}: it is over the limit of {MAX_LINE:,} characters. "
+                    "Export fewer cells."
+                )
+            if (line := line.removeprefix("\ufeff")).strip():
+                yield number, line
 
 
 def head(path: Path) -> str:
