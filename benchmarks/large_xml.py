@@ -15,7 +15,7 @@ import numpy as np
 from machine import peak_megabytes, processor
 
 FRAMES = 200
-BYTES_A_SPOT = 272  # with its edge
+BYTES_A_SPOT = 263  # with its edge
 
 
 def write(path: Path, cells: int) -> None:

@@ -83,11 +83,12 @@ def test_a_file_that_is_lost_or_cut_is_refused(tmp_path, name, damage):
         ("limit of 20,000,000", {"shape": [10**10, 2]}),
         ("limit of 1,073,741,824 bytes", {"chunks": [10**10, 2]}),
         ("100,000 chunks", {"shape": [10**6, 2]}),
-        ("pickled", {"filters": [{"id": "pickle"}, {"id": "vlen-utf8"}], "dtype": "|O"}),
+        ("pickled", {"filters": [{"id": "vlen-utf8"}, {"id": "pickle"}], "dtype": "|O"}),
     ],
 )
 def test_an_array_is_judged_before_it_is_unpacked(tmp_path, cause, changes):
-    file = save(tmp_path / "graph") / "edges/ids/.zarray"
+    array = "nodes/props/cell_type/values" if cause == "pickled" else "edges/ids"
+    file = save(tmp_path / "graph") / array / ".zarray"
     file.write_text(json.dumps(json.loads(file.read_text()) | changes))
     with pytest.raises(bf.InputError, match=cause):
         bf.read_tracks(tmp_path / "graph")

@@ -51,7 +51,7 @@ def read(path: Path) -> Table:
     rows, counts = cells.numbers.reshape(-1, width), cells.counts // width
     check_count(path, len(rows))
     frames, interval = _frames(cells)
-    columns = {"frame": np.repeat(frames, counts)}
+    columns: dict[str, Ints | Floats] = {"frame": np.repeat(frames, counts)}
     columns |= dict(zip("xyz", rows[:, cells.lead :].T, strict=False))
     if cells.lead:
         columns["track"] = rows[:, 0]
@@ -108,12 +108,11 @@ def _read_series(path: Path) -> _Series:
 
 
 def _read_lines(path: Path) -> Iterator[Floats]:
-    total = 0
+    # No cell has more than five numbers, so this refuses a vast file before any is held.
+    check_count(path, sum(1 + line.count(" ") // 5 for _, line in numbered_lines(path)))
     for number, line in numbered_lines(path):
         if not line.endswith("\n"):
             raise InputError(f"{path}, line {number}: it is cut short. {_RUN_AGAIN}")
-        total += 1 + line.count(" ") // 5  # no cell has more than five numbers
-        check_count(path, total)
         try:
             numbers = np.fromstring(line, sep=" ")
         except ValueError:

@@ -37,17 +37,18 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path) -> Table:
     require("geff", extra="geff", path=path)
-    from geff import GeffReader
+    from geff import GeffReader, validate_structure
 
     # The library warns of units that OME-Zarr lacks, which are only labels here.
     with decoding(path, "GEFF"), warnings.catch_warnings(action="ignore"):
-        reader = GeffReader(path)
+        reader = GeffReader(path, validate=False)
         axes = _axes_by_role(path, reader.metadata)
         names = {role: axis.name for role, axis in axes.items()} | _labels_by_role(reader)
         reader.read_node_props(names.values())
         arrays = [array for parts in reader.node_props.values() for array in parts.values()]
         for array in (reader.nodes, reader.edges, *arrays):
             _check_array(path, array)
+        validate_structure(path)
         graph = reader.build()
         if not len(graph["node_ids"]):
             raise InputError(f"{path}: the graph has no nodes. Export it after tracking.")

@@ -14,4 +14,4 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path) -> Table:
-    return read_particles(path, markup.elements(path), format=NAME)
+    return read_particles(path, markup.elements(path, detection="detection"), format=NAME)

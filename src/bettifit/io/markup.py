@@ -1,14 +1,15 @@
 """XML as a stream of elements, within limits on nesting and size, and with no entities."""
 
 import re
-from collections import deque
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple, NoReturn, TypeVar
 from xml.etree import ElementTree
 from xml.parsers import expat
 
 from bettifit.data.errors import InputError
+from bettifit.io.guards import check_count
 from bettifit.io.text import chunks, head
 
 MAX_DEPTH = 100
@@ -48,8 +49,11 @@ def first_tags(path: Path) -> list[str]:
     return re.findall(r"<([A-Za-z][\w.-]*)", text)[:2] if text.startswith("<") else []
 
 
-def elements(path: Path) -> Iterator[Element]:
+def elements(path: Path, *, detection: str) -> Iterator[Element]:
     """Each opening tag in turn. Text is skipped and nothing is kept, so memory stays flat."""
+    if path.is_file():  # searching is far quicker than parsing, so meet the limits that way first
+        for count in accumulate(chunk.count(f"<{detection} ".encode()) for chunk in chunks(path)):
+            check_count(path, count)
     parser, found = expat.ParserCreate(), []
 
     def opened(tag: str, attributes: dict[str, str]) -> None:
@@ -107,8 +111,6 @@ def _feed(
     parser.StartElementHandler, parser.EndElementHandler = start, end
     # Only a DOCTYPE can declare entities, which expand without bound or name other files.
     parser.StartDoctypeDeclHandler = lambda *_: refuse("XML with a DOCTYPE is not read")
-    if path.is_file():  # unpacking is far quicker than parsing, so meet the limit on size first
-        deque(chunks(path), maxlen=0)
     for chunk in chunks(path):
         parse(chunk)
         size += len(chunk)

@@ -3,7 +3,6 @@
 import re
 from array import array
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,7 @@ _END = "End of MTrackJ Data File"
 
 @dataclass
 class _Assembly:
-    points: "array[float]" = field(default_factory=partial(array, "d"))  # x, y, z, t, track's place
+    points: "array[float]" = field(default_factory=lambda: array("d"))  # x, y, z, t, track's place
     tracks: list[tuple[int, int]] = field(default_factory=list)  # cluster, and id within it
     cluster: int = 1
     offset: list[float] = field(default_factory=lambda: [0.0] * 4)

@@ -14,7 +14,7 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path) -> Table:
-    elements = markup.elements(path)
+    elements = markup.elements(path, detection="detection")
     root = next(elements)
     # `nTracks` goes unchecked: scripts that drop particles leave it as it was.
     interval = root.number("frameInterval", float) if "frameInterval" in root.attributes else 0

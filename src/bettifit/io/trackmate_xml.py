@@ -2,7 +2,6 @@
 
 from array import array
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +23,9 @@ class _Model:
 
     units: dict[str, str] = field(default_factory=dict)
     declared: int | None = None
-    spots: "array[float]" = field(default_factory=partial(array, "d"))  # `_SPOT` for each
+    spots: "array[float]" = field(default_factory=lambda: array("d"))  # `_SPOT` for each
     visible: bytearray = field(default_factory=bytearray)
-    edges: "array[int]" = field(default_factory=partial(array, "q"))  # source, target, track
+    edges: "array[int]" = field(default_factory=lambda: array("q"))  # source, target, track
     shown: "array[int] | None" = None  # the tracks that pass the filters
 
 
@@ -63,7 +62,7 @@ def read(path: Path) -> Table:
 
 def _read_model(path: Path) -> _Model:
     model, track = _Model(), UNTRACKED
-    for element in markup.elements(path):
+    for element in markup.elements(path, detection="Spot"):
         match element.tag:
             case "Spot":
                 model.spots.extend([element.number(name, float) for name in _SPOT])
