@@ -91,6 +91,18 @@ def test_a_mask_cut_anywhere_is_refused(dividing):
             bf.read_tracks(dividing)
 
 
+def test_a_stack_that_lost_its_last_slices_is_refused(tmp_path):
+    file = (
+        save(tmp_path, [np.ones((5, 6, 7))], "1 0 0 0", compression="zlib", metadata=None)
+        / "mask000.tif"
+    )
+    with tifffile.TiffFile(file) as stack:
+        cut = stack.pages[3].offset
+    file.write_bytes(file.read_bytes()[:cut])
+    with pytest.raises(bf.InputError, match="cannot be read as a TIFF"):
+        bf.read_tracks(tmp_path)
+
+
 def test_a_vast_mask_is_refused_by_its_header(dividing):
     tifffile.imwrite(dividing / "mask000.tif", np.zeros((2, 3), np.uint16), metadata=None)
     with tifffile.TiffFile(dividing / "mask000.tif", mode="r+") as file:

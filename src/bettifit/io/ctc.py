@@ -1,6 +1,9 @@
 """A Cell Tracking Challenge folder: an image of labels for each frame, and a list of tracks."""
 
+import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -137,7 +140,7 @@ def _read_mask(path: Path) -> tuple[NDArray[Any], _Calibration]:
     """An image as (z, y, x)."""
     import tifffile
 
-    with decoding(path, "a TIFF image"), tifffile.TiffFile(path) as file:
+    with decoding(path, "a TIFF image"), _strictly(), tifffile.TiffFile(path) as file:
         series = file.series[0]
         if series.nbytes > MAX_IMAGE_BYTES:
             raise InputError(
@@ -145,12 +148,32 @@ def _read_mask(path: Path) -> tuple[NDArray[Any], _Calibration]:
             )
         depth = [size for size in series.shape[:-2] if size > 1]
         single = len(file.series) == 1 and len(depth) < 2 and series.axes.endswith("YX")
-        if not single or series.dtype.kind not in "biuf":
+        if not (single and series.size) or series.dtype.kind not in "biuf":
             raise InputError(
                 f"{path}: it holds {len(file.series)} × {series.shape} pixels, not one 2D or 3D "
                 "image of labels. Save each frame as one stack, with a single channel."
             )
-        return series.asarray().reshape(-1, *series.shape[-2:]), _calibration(file)
+        return series.asarray().reshape(*depth or [1], *series.shape[-2:]), _calibration(file)
+
+
+@contextmanager
+def _strictly() -> Iterator[None]:
+    """tifffile logs damage and carries on, with zeros for what is lost. Raise it instead."""
+    records: list[logging.LogRecord] = []
+
+    def withhold(record: logging.LogRecord) -> bool:
+        records.append(record)
+        return False
+
+    logger = logging.getLogger("tifffile")
+    logger.addFilter(withhold)
+    try:
+        yield
+    finally:
+        logger.removeFilter(withhold)
+    for record in records:
+        if record.levelno >= logging.ERROR:
+            raise ValueError(record.getMessage())
 
 
 def _calibration(file: "TiffFile") -> _Calibration:
