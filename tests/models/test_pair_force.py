@@ -14,6 +14,7 @@ from bettifit.bank import fingerprint
 from bettifit.data.constants import Constant
 from bettifit.data.errors import SimulationError
 from bettifit.data.setup import Cells, Setup
+from bettifit.kernels import lanes
 from bettifit.models import PairForce, dynamics
 
 ADRIFT = {"time": 1.0, "speed": 1.0, "noise": 0.0, "alpha": 0.0}
@@ -57,6 +58,19 @@ def test_a_spring_of_endless_reach_swings_at_its_frequency():
     spring = model_of(lambda r, k: k * (20 - r), "k")
     expected = 20 + 5 * np.cos(math.sqrt(2 * 3) * 0.25 * np.arange(9))
     assert gaps_of_two(spring, {"k": 3}, 25) == pytest.approx(expected, abs=0.02)
+
+
+def test_a_steep_force_is_interpolated_closely_and_never_read_out_of_bounds():
+    @njit
+    def at(samples, r):
+        return lanes.total(lanes.interpolated(samples, lanes.broadcast(r))) / lanes.WIDTH
+
+    knots = lanes.knots_to(50)
+    samples = np.maximum(knots, 0.01) ** -13
+    for r in np.geomspace(0.011, 50, 200):
+        assert at(samples, r) == pytest.approx(r**-13, rel=1e-4, abs=0)
+    for r in (1e9, math.inf, math.nan, 0.0, -1.0):
+        assert at(samples, r) == pytest.approx(samples[-1], rel=1e-4, abs=0)
 
 
 def test_cells_at_one_point_do_not_feel_an_infinite_force():

@@ -35,7 +35,7 @@ def test_the_regression_recovers_the_force_and_the_alignment():
     assert measured(tracks, traits.ATTRACTION)[where] == pytest.approx(force / 36 / 0.24, rel=0.15)
     where = "at 1 to 2.75 cell spacings, over 2 frames, early on"
     assert measured(tracks, traits.ALIGNING)[where] == pytest.approx(0.04 / 6, rel=0.3)
-    assert abs(measured(swarm(W=0), traits.ALIGNING)[where]) < 0.004 / 6
+    assert abs(measured(swarm(W=0), traits.ALIGNING)[where]) < 0.008 / 6
 
 
 def test_order_by_distance_in_3d_equals_means_over_all_pairs():

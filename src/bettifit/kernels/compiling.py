@@ -33,6 +33,11 @@ def reordering_kernel(function: Function) -> Function:
     return _cached(function, fastmath={"reassoc"})
 
 
+def uncached(function: Function) -> Function:
+    """Compile in each process anew: for a user's code, and for what calls it."""
+    return cast(Function, njit(error_model="numpy")(function))
+
+
 def _cached(function: Function, **options: Any) -> Function:
     # Numba renews a cached function only when its own file changes, and ours call across files.
     # It names the cache after the function, so this ties the cache to its package and to this one.

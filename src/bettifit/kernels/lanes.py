@@ -12,11 +12,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from bettifit.data.arrays import Singles
 from bettifit.kernels.emitting import call, instruction, splat, vector_at
 
 WIDTH = 16
@@ -26,6 +27,8 @@ _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 TABLE = types.float32[:, ::1]
 # 2^x on [-1/2, 1/2], highest power first, interpolated at the Chebyshev points.
 _EXP2_POLYNOMIAL = (0.00966636852, 0.0559219758, 0.24022349, 0.693121045, 1)
+# The leading bits of a float name a knot: there are 512 in each doubling, from 2^-30.
+_FIRST_KNOT, _KNOT_SHIFT = int(np.float32(2**-30).view(np.int32)), 14
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -178,22 +181,31 @@ def total(_: Any, value: Any) -> Any:
     return types.float32(LANES), emit
 
 
-@instruction
-def passed_through(_: Any, function: Any, data: Any, value: Any, count: Any) -> Any:
-    """`value`, as changed by the C function `void (float *lanes, int64 count, double *data)`.
+def knots_to(highest: float) -> Singles:
+    """The values, up to just past `highest`, at which `interpolated` wants its samples."""
+    last = int(np.float32(highest).view(np.int32)) + (2 << _KNOT_SHIFT)
+    return np.arange(_FIRST_KNOT, last, 1 << _KNOT_SHIFT, np.int32).view(np.float32)
 
-    `function` and `data` are addresses. So the caller stays cached, whatever code it calls.
-    """
+
+@instruction
+def interpolated(_: Any, samples: Any, value: Any) -> Any:
+    """A function that is linear between its `samples` at the knots, and the last beyond them."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        buffer = cgutils.alloca_once_value(builder, args[2])
-        operands = (
-            builder.bitcast(buffer, VECTOR.element.as_pointer()),
-            args[3],
-            builder.inttoptr(args[1], ir.DoubleType().as_pointer()),
-        )
-        shape = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
-        builder.call(builder.inttoptr(args[0], shape.as_pointer()), operands)
-        return builder.load(buffer)
+        table, lane_type = context.make_array(samples)(context, builder, args[0]), _INTEGERS.element
+        knots = splat(builder, builder.trunc(table.nitems, lane_type), _INTEGERS)
+        last = builder.shl(builder.sub(knots, _INTEGERS(1)), _INTEGERS(_KNOT_SHIFT))
+        bits = builder.sub(builder.bitcast(args[1], _INTEGERS), _INTEGERS(_FIRST_KNOT))
+        inside = builder.icmp_unsigned("<", bits, last)
+        bits = builder.select(inside, bits, builder.sub(last, _INTEGERS(1)))
+        below, ends = builder.lshr(bits, _INTEGERS(_KNOT_SHIFT)), [VECTOR(None), VECTOR(None)]
+        for lane in map(lane_type, range(WIDTH)):
+            address = builder.gep(table.data, [builder.extract_element(below, lane)])
+            for side, end in enumerate(ends):
+                sample = builder.load(builder.gep(address, [lane_type(side)]))
+                ends[side] = builder.insert_element(end, sample, lane)
+        past = builder.sitofp(builder.and_(bits, _INTEGERS((1 << _KNOT_SHIFT) - 1)), VECTOR)
+        share = builder.fmul(past, VECTOR(2.0**-_KNOT_SHIFT))
+        return builder.fadd(ends[0], builder.fmul(share, builder.fsub(ends[1], ends[0])))
 
-    return LANES(types.intp, types.intp, LANES, types.int64), emit
+    return LANES(types.float32[::1], LANES), emit

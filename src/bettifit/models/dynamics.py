@@ -25,8 +25,8 @@ from bettifit.kernels.lanes import (
     WIDTH,
     broadcast,
     half_to_the,
+    interpolated,
     load,
-    passed_through,
     total,
     where_below,
 )
@@ -46,14 +46,8 @@ class Morse(NamedTuple):
     L: float
 
 
-class Compiled(NamedTuple):
-    """A force outside the kernel, as the addresses that `passed_through` takes.
-
-    It turns each of the first `count` distances into attraction over distance, and the rest to 0.
-    """
-
-    function: int
-    data: int
+class Sampled(NamedTuple):
+    pulls: Singles  # attraction over distance, at the knots of `interpolated`
 
 
 class Alignment(NamedTuple):
@@ -65,7 +59,7 @@ class Alignment(NamedTuple):
 class Law(NamedTuple):
     """The constants of the equations of motion (see docs/models.md)."""
 
-    force: Morse | Compiled
+    force: Morse | Sampled
     alignment: Alignment
     alpha: float
     beta: float
@@ -75,20 +69,21 @@ class Law(NamedTuple):
     reach: float  # pairs farther apart than this may be skipped
 
 
-def _morse_pull(force: Morse, r: Any, count: int) -> Any:
+def _morse_pull(force: Morse, r: Any, softening: Any) -> Any:
     attracting = half_to_the(min(r * _LOG2_E, _LARGEST_POWER))
     repelling = half_to_the(min(r * (_LOG2_E / force.L), _LARGEST_POWER))
     return (attracting - force.C / force.L * repelling) / r
 
 
-def _compiled_pull(force: Compiled, r: Any, count: int) -> Any:
-    return passed_through(force.function, force.data, r, count)
+def _sampled_pull(force: Sampled, r: Any, softening: Any) -> Any:
+    # The force may have no end, so padding is not simply out of its reach.
+    return where_below(softening, broadcast(1.0), interpolated(force.pulls, r))
 
 
 @by_type
-def _pull(force: Any, r: Any, count: Any) -> Callable[..., Any]:
-    """Attraction over distance. Lanes after the first `count` are padding."""
-    return _morse_pull if force.instance_class is Morse else _compiled_pull
+def _pull(force: Any, r: Any, softening: Any) -> Callable[..., Any]:
+    """Attraction over distance."""
+    return _morse_pull if force.instance_class is Morse else _sampled_pull
 
 
 @inner
@@ -113,8 +108,9 @@ def _add_pairs(state: Singles, cells: int, law: Law, work: Singles) -> None:
             apart = position - load_arrows(state, 0, j, box)
             if law.periodic:
                 apart -= box * round(apart * per_box)
-            r = math.sqrt(dot(apart, apart, load(work, _SOFTENING, j)))
-            pull = _pull(law.force, r, cells - j)
+            softening = load(work, _SOFTENING, j)
+            r = math.sqrt(dot(apart, apart, softening))
+            pull = _pull(law.force, r, softening)
             pulls += pull * apart
             accumulate_arrows(work, _PULL, j, pull * apart)
             if law.alignment.W != 0:

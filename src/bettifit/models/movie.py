@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator, SeedSequence
 
-from bettifit.data.arrays import Bools, Floats
+from bettifit.data.arrays import Floats
 from bettifit.data.seeds import substream
 from bettifit.data.setup import Cells, Setup
 from bettifit.data.tracks import Tracks
@@ -31,7 +31,7 @@ def film(
     rng = np.random.default_rng(substream(seed, "motion"))
     start = start_of(setup, seed)
     cells = Cells(start.positions.copy(), start.velocities.copy())
-    field, reflect = np.array(setup.field), np.array(setup.walls_by_axis) == "reflect"
+    field, reflect = np.array(setup.field), [walls == "reflect" for walls in setup.walls_by_axis]
     movie = np.full((len(setup.population), setup.population[-1], len(field)), np.nan)
     movie[0, : len(start.positions)] = start.positions
     for frame, population in enumerate(setup.population[1:].tolist(), start=1):
@@ -65,11 +65,11 @@ def _directions(shape: tuple[int, ...], dimensions: int, rng: Generator) -> Floa
     return np.concatenate([flat * np.sqrt(1 - heights**2), heights], axis=-1)
 
 
-def _confine(cells: Cells, field: Floats, reflect: Bools) -> None:
+def _confine(cells: Cells, field: Floats, reflect: list[bool]) -> None:
     positions, velocities = cells.positions, cells.velocities
     crossings = np.floor(positions / field)
     positions -= crossings * field
-    if reflect.any():
+    if any(reflect):
         mirrored = (crossings % 2 == 1) & reflect
         np.subtract(field, positions, out=positions, where=mirrored)
         np.negative(velocities, out=velocities, where=mirrored)

@@ -1,35 +1,29 @@
 """Self-propelled cells under a force of the user's own, on the integrator of `dorsogna`.
 
-The force is compiled apart, never cached, and called by its address. So the integrator stays
-cached on disk, and an edited force cannot meet stale code.
+Each run samples the force finely, and the integrator interpolates. So no code of the user's is in
+the integrator, which stays cached on disk, and an edited force cannot meet a stale cache.
 """
 
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from ctypes import POINTER, c_double, c_float
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, NoReturn
 
 import numpy as np
-from numba import carray, cfunc, njit, types
+from numba import types
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
-from numba.np.unsafe.ndarray import to_fixed_tuple
 from numpy.random import SeedSequence
 
 from bettifit.data.arrays import Floats
 from bettifit.data.constants import Constant
-from bettifit.data.errors import InputError, SimulationError
+from bettifit.data.errors import InputError
 from bettifit.data.setup import Setup
 from bettifit.data.tracks import Tracks
-from bettifit.kernels.lanes import WIDTH
-from bettifit.models.dynamics import COINCIDENT, Compiled
+from bettifit.kernels.compiling import uncached
+from bettifit.kernels.lanes import knots_to
+from bettifit.models.dynamics import COINCIDENT, Sampled
 from bettifit.models.propelled import PROPULSION, TOLERANCE, propel
-
-# What a run shares with its compiled force. The force's own parameters follow.
-_FAILED, _REACH, _LENGTH, _GAIN, _OWN = range(5)
-_SURVEY = np.geomspace(1e-4, 2, 128 * WIDTH)  # distances, in diagonals of the field
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +51,7 @@ class PairForce:
         object.__setattr__(self, "constants", own + PROPULSION)
         object.__setattr__(self, "_arguments", self._checked_arguments(function, own))
         # Compiled afresh, since the user's own wrapper may have a cache.
-        object.__setattr__(self, "_jitted", njit(error_model="numpy")(function))
+        object.__setattr__(self, "_jitted", uncached(function))
         try:
             self._jitted.compile(types.float64(*[types.float64] * (1 + len(self._arguments))))
         except (NumbaError, UnsupportedBytecodeError) as error:
@@ -88,64 +82,40 @@ class PairForce:
         raise InputError(f"{self.name}: {cause_and_fix}") from None
 
     def simulate(self, parameters: Mapping[str, float], setup: Setup, seed: SeedSequence) -> Tracks:
-        pulls, length = _pulls_of(self._jitted, len(self._arguments)), setup.spacing
-        own = (parameters[name] for name in self._arguments)
-        shared = np.array([0, np.inf, length, parameters["time"] ** 2 / length, *own])
+        length = setup.spacing
+        distances = knots_to(2 * math.hypot(*setup.field) / length).astype(np.float64)
+        own = tuple(float(parameters[name]) for name in self._arguments)
+        with np.errstate(over="ignore"):
+            pushes = (
+                _sample(self._jitted, distances * length, own) * parameters["time"] ** 2 / length
+            )
+            # Cells at one point have no direction to push in, and many forces are infinite there.
+            pushes[distances < 2 * COINCIDENT] = 0
+            pulls = (-pushes / distances).astype(np.float32)
 
         def reach(slack: float) -> float:
-            shared[_REACH] = _reach(pulls, shared, math.hypot(*setup.field) / length, slack)
-            return float(shared[_REACH])
+            felt = np.flatnonzero(~(np.abs(pushes) < 1 / slack))
+            return float(np.append(distances, np.inf)[felt.max(initial=0) + 1])
 
-        try:
-            return propel(
-                parameters,
-                setup,
-                seed,
-                length=length,
-                force=Compiled(pulls.address, shared.ctypes.data),
-                reach=reach,
-                tolerance=self.tolerance,
-            )
-        except SimulationError:
-            if shared[_FAILED]:
-                raise SimulationError("its force was not a number at some distance") from None
-            raise
-
-
-@lru_cache(maxsize=32)
-def _pulls_of(force: Any, parameters: int) -> Any:
-    """A C function that turns distances into pulls, as `dynamics.Compiled` asks."""
-    size = _OWN + parameters
-
-    def pulls(lanes: Any, count: int, data: Any) -> None:
-        values, shared = carray(lanes, WIDTH), carray(data, size)
-        own = to_fixed_tuple(shared, size)[_OWN:]
-        for lane in range(WIDTH):
-            r, push = values[lane], 0.0
-            # Cells at one point have no direction to push in, and many forces are infinite there.
-            if lane < count and 2 * COINCIDENT < r < shared[_REACH]:
-                arguments = (r * shared[_LENGTH], *own)
-                try:
-                    push = force(*arguments)
-                except Exception:
-                    push = math.nan
-                if math.isnan(push):
-                    shared[_FAILED] = 1
-            # After one failure no step succeeds, so the run ends at once.
-            values[lane] = math.nan if shared[_FAILED] else -push * shared[_GAIN] / r
-
-    signature = types.void(types.CPointer(types.float32), types.int64, types.CPointer(types.double))
-    return cfunc(signature, error_model="numpy")(pulls)
-
-
-def _reach(pulls: Any, shared: Floats, diagonal: float, slack: float) -> float:
-    """The distance beyond which the force, at closely spaced samples, stays under 1 / slack."""
-    distances = _SURVEY * diagonal
-    values = distances.astype(np.float32)
-    for lanes in values.reshape(-1, WIDTH):
-        data = shared.copy()  # a failure counts only at a distance that cells come to
-        pulls.ctypes(
-            lanes.ctypes.data_as(POINTER(c_float)), WIDTH, data.ctypes.data_as(POINTER(c_double))
+        return propel(
+            parameters,
+            setup,
+            seed,
+            length=length,
+            force=Sampled(pulls),
+            reach=reach,
+            tolerance=self.tolerance,
         )
-    felt = np.flatnonzero(~(np.abs(values) * distances * slack < 1))
-    return float(np.append(distances, np.inf)[felt.max(initial=-1) + 1])
+
+
+@uncached
+def _sample(force: Callable[..., float], distances: Floats, own: tuple[float, ...]) -> Floats:
+    """NaN where the force raises an error, which matters only if cells come to that distance."""
+    pushes = np.empty(len(distances))
+    for k in range(len(distances)):
+        arguments = (distances[k], *own)
+        try:
+            pushes[k] = force(*arguments)
+        except Exception:
+            pushes[k] = np.nan
+    return pushes

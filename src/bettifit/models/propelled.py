@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+import numpy as np
 from numpy.random import Generator, SeedSequence
 
 from bettifit.data.arrays import Floats
@@ -13,7 +14,7 @@ from bettifit.data.neighbours import spacing
 from bettifit.data.priors import Prior
 from bettifit.data.setup import PUBLISHED_SCALES, Setup
 from bettifit.data.tracks import Tracks
-from bettifit.models.dynamics import Alignment, Compiled, Law, Morse, advance
+from bettifit.models.dynamics import Alignment, Law, Morse, Sampled, advance
 from bettifit.models.movie import MOST_STEPS, film
 
 TOLERANCE = 3e-3  # root mean square error of a step, in the model's own units
@@ -47,7 +48,7 @@ def propel(
     seed: SeedSequence,
     *,
     length: float,
-    force: Morse | Compiled,
+    force: Morse | Sampled,
     reach: Callable[[float], float],
     tolerance: float,
     alignment: Alignment = UNALIGNED,
@@ -82,6 +83,8 @@ def propel(
         order = positions[:, 0].argsort(kind="stable")
         step = advance(positions, velocities, order, law, duration, step, tolerance)
         if math.isnan(step):
+            if isinstance(force, Sampled) and np.isnan(force.pulls).any():
+                raise SimulationError("its force was not a number at some distance")
             raise SimulationError(f"it was too stiff, needing over {MOST_STEPS:,} steps a frame")
         positions *= length
         # A clump takes a hundred times the steps of a sheet. While steps are long, it is
