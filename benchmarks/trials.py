@@ -32,7 +32,7 @@ def published_study(bank, tracks=None, **settings):
 def unseen(study, bank, runs, **settings):
     """The same set-up with a seed that no bank uses, as a source of test data."""
     changed = FitSettings.checked(
-        dict(study.settings) | {"seed": TEST_SEED, "runs": runs} | settings
+        study.settings.repeatable() | {"seed": TEST_SEED, "runs": runs} | settings
     )
     return Study.prepare(study.tracks, changed, bank)
 
@@ -48,7 +48,7 @@ class Judge:
     def __init__(self, study, runs):
         self.names, self.candidates = list(runs), study.candidates
         self.models = learning.learn_models(study, runs)
-        self.choice = learning.learn_choice(runs)
+        self.choice = learning.learn_choice(runs, study.settings.runs)
 
     def verdicts(self, rows):
         fits = {name: model.misfit(rows).p_value > LEVEL for name, model in self.models.items()}

@@ -4,22 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bettifit.api import crocker, demo, fit, inspect, simulate
+    from bettifit.api import crocker, demo, draft_study, dry_run, fit, inspect, simulate
     from bettifit.data.errors import InputError
     from bettifit.data.priors import Prior
     from bettifit.data.tracks import Tracks
-    from bettifit.io import read_tracks
+    from bettifit.io import read_movies, read_tracks
+    from bettifit.studies.own.scene import Scene
     from bettifit.topology import betti_curve, rips
 
 __all__ = [
     "InputError",
     "Prior",
+    "Scene",
     "Tracks",
     "betti_curve",
     "crocker",
     "demo",
+    "draft_study",
+    "dry_run",
     "fit",
     "inspect",
+    "read_movies",
     "read_tracks",
     "rips",
     "simulate",
@@ -29,8 +34,10 @@ __all__ = [
 _HOMES = {
     "InputError": "data.errors",
     "Prior": "data.priors",
+    "Scene": "studies.own.scene",
     "Tracks": "data.tracks",
     "betti_curve": "topology",
+    "read_movies": "io",
     "read_tracks": "io",
     "rips": "topology",
 }

@@ -13,14 +13,15 @@ import pandas as pd
 
 from bettifit.data.errors import InputError
 from bettifit.data.tracks import Tracks
-from bettifit.io import read_tracks
+from bettifit.io import read_movies, read_tracks
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from bettifit.models import Model
     from bettifit.studies.fit.replicates import JointResult
     from bettifit.studies.fit.result import FitResult
+    from bettifit.studies.fit.settings import FitSettings
+    from bettifit.studies.fit.trial import DryRun
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = PathLike | Tracks | pd.DataFrame
@@ -29,10 +30,14 @@ DEMO_MODEL = "alignment"
 DEMO_PARAMETERS = {"C": 1.8, "L": 0.9, "W": 0.05}
 
 
-def _tracks(data: object, **options: Any) -> Tracks:
-    if isinstance(data, pd.DataFrame):
-        return Tracks.from_dataframe(data, **options)
-    if isinstance(data, str | os.PathLike):
+def _movies(data: object, options: Mapping[str, Any]) -> dict[str, Tracks]:
+    if isinstance(data, str | os.PathLike | pd.DataFrame):
+        return read_movies(data, **options)
+    return {"": _tracks(data, options)}
+
+
+def _tracks(data: object, options: Mapping[str, Any]) -> Tracks:
+    if isinstance(data, str | os.PathLike | pd.DataFrame):
         return read_tracks(data, **options)
     if not isinstance(data, Tracks) or not len(data.frame):
         raise InputError(f"Need a path, a data frame or Tracks with cells; got {data!r:.80}.")
@@ -41,36 +46,42 @@ def _tracks(data: object, **options: Any) -> Tracks:
     return data
 
 
-def inspect(
-    data: Data,
-    *,
-    interval: float | None = None,
-    length_unit: str | None = None,
-    time_unit: str | None = None,
-) -> dict[str, Any]:
-    """What is read from a file of tracks, what is left out, and why."""
-    return _tracks(data, interval=interval, length_unit=length_unit, time_unit=time_unit).describe()
+def inspect(data: Data, **reading: Any) -> dict[str, Any]:
+    """What is read from a file of tracks, what is left out, and why.
+
+    The options are those of `read_tracks`. For a file that pools movies, the counts are totals
+    and `movies` describes each.
+    """
+    movies = {name: tracks.describe() for name, tracks in _movies(data, reading).items()}
+    first, *others = movies.values()
+    if not others:
+        return first
+    shared = {key: value for key, value in first.items() if all(m[key] == value for m in others)}
+    counts = ("detections", "tracks", "untracked", "frames", "empty_frames", "gaps", "divisions")
+    totals = {key: sum(movie[key] for movie in movies.values()) for key in counts}
+    return shared | totals | {"movies": movies}
 
 
-def crocker(data: Data, *, preset: str | None = None) -> "xr.DataArray":
+def crocker(data: Data, *, preset: str | None = None, **reading: Any) -> "xr.DataArray":
     """Betti numbers of cell positions and headings, with dimensions (frame, scale, dim).
 
     `preset="topaz"` is the published recipe. Without it the settings come from the data.
+    The other options are those of `read_tracks`.
     """
     from bettifit.studies.crockers import crocker_of
 
-    return crocker_of(_tracks(data), preset)
+    return crocker_of(_tracks(data, reading), preset)
 
 
 def simulate(
-    model: "str | Model",
+    model: object,
     parameters: Mapping[str, float | str],
     seed: int = 0,
     *,
     cells: int | None = None,
     frames: int | None = None,
     interval: float | None = None,
-    field: tuple[float, float] | None = None,
+    field: Sequence[float] | None = None,
     walls: str | None = None,
 ) -> Tracks:
     """Run a model once. Whatever is not given is as published: see docs/models.md.
@@ -78,12 +89,13 @@ def simulate(
     >>> simulate("alignment", {"C": 1.8, "L": 0.4, "W": 0.05}, frames=10).positions.shape
     (3000, 2)
     """
-    from bettifit.models import find_model
     from bettifit.studies import simulation
+    from bettifit.studies.own.roster import roster
 
     options = {"cells": cells, "frames": frames, "interval": interval, "field": field}
     settings = simulation.SimulationSettings.checked(options | {"seed": seed, "walls": walls})
-    return simulation.simulate(find_model(model), parameters, settings)
+    (found,) = roster([model], parameters if isinstance(parameters, Mapping) else (), {})
+    return simulation.simulate(found, parameters, settings)
 
 
 def fit(
@@ -96,7 +108,8 @@ def fit(
     The usual ones:
 
     models
-        Names or objects. By default dorsogna, alignment, random-walk and vicsek.
+        Names, or your own functions and classes. By default dorsogna, alignment, random-walk
+        and vicsek.
     runs, seed, workers
         Simulations of each model (1,000), the seed of all draws (0), and processes (all cores).
     priors
@@ -107,21 +120,8 @@ def fit(
     """
     from bettifit.progress import progress_bar
     from bettifit.studies.fit import job
-    from bettifit.studies.fit.settings import FitSettings
 
-    movies = list(data) if isinstance(data, list | tuple) else [data]
-    files = [Path(movie).expanduser() for movie in movies if isinstance(movie, str | os.PathLike)]
-    if not movies:
-        raise InputError("No data are given. Name a table of tracks, or a study.toml.")
-    if any(file.suffix.lower() == ".toml" for file in files):
-        if len(movies) > 1:
-            raise InputError("A study.toml names its own data. Give it alone.")
-        study = FitSettings.from_toml(files[0], settings)
-        movies = list(study.data)
-    else:
-        study = FitSettings.checked(settings | {"data": files if len(files) == len(movies) else []})
-    units = study.model_dump(include={"interval", "length_unit", "time_unit"})
-    tracks = [_tracks(movie, **units) for movie in movies]
+    tracks, study = _study(data, settings)
     with progress_bar(shown=progress) as report, tempfile.TemporaryDirectory() as scratch:
         result = job.fit_movies(tracks, study, study.output or Path(scratch), report)
     if study.output:
@@ -130,6 +130,55 @@ def fit(
         job.save(result, study.output)
         write_reports(result, study.output)
     return result
+
+
+def dry_run(data: Data | Sequence[Data], *, progress: bool = True, **settings: Any) -> "DryRun":
+    """Try a few runs of each model, and estimate the `.seconds` and `.size` of that `fit`.
+
+    With `output`, it writes `dry-run.html` there, which shows the runs beside the data.
+    """
+    from bettifit.progress import progress_bar
+    from bettifit.studies.fit import job
+
+    tracks, study = _study(data, settings)
+    with progress_bar(shown=progress), tempfile.TemporaryDirectory() as scratch:
+        trial = job.try_movies(tracks, study, study.output or Path(scratch))
+    if study.output:
+        from bettifit.report.dry_run import write_dry_run
+
+        write_dry_run(trial, study.output)
+    return trial
+
+
+def draft_study(
+    data: PathLike | Sequence[PathLike], *, folder: PathLike = ".", **reading: Any
+) -> str:
+    """The text of a commented `study.toml` for these files, to be saved in `folder`."""
+    from bettifit.studies.fit.starter import starter
+
+    tracks, study = _study(data, reading)
+    if not study.data:
+        raise InputError("A study.toml names files. Save the tracks, and give their path.")
+    return starter(tracks, study, Path(folder))
+
+
+def _study(
+    data: Data | Sequence[Data], settings: dict[str, Any]
+) -> "tuple[list[Tracks], FitSettings]":
+    from bettifit.studies.fit.settings import FitSettings
+
+    given = list(data) if isinstance(data, list | tuple) else [data]
+    files = [Path(item).expanduser() for item in given if isinstance(item, str | os.PathLike)]
+    if not given:
+        raise InputError("No data are given. Name a file of tracks, or a study.toml.")
+    if any(file.suffix.lower() == ".toml" for file in files):
+        if len(given) > 1:
+            raise InputError("A study.toml names its own data. Give it alone.")
+        study = FitSettings.from_toml(files[0], settings)
+        given = list(study.data)
+    else:
+        study = FitSettings.checked(settings | {"data": files if len(files) == len(given) else []})
+    return [movie for item in given for movie in _movies(item, study.options).values()], study
 
 
 def demo(

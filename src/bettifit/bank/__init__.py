@@ -1,7 +1,7 @@
 """Plan, run, store and resume simulations, so that none is paid for twice."""
 
 from bettifit.bank.batches import Run
-from bettifit.bank.filling import Progress, Simulator, fill
+from bettifit.bank.filling import Progress, Simulator, attempt, fill
 from bettifit.bank.plan import Plan, fingerprint, first_difference
 from bettifit.bank.stages import Stage, given_stage, prior_stage
 from bettifit.bank.store import Bank
@@ -13,6 +13,7 @@ __all__ = [
     "Run",
     "Simulator",
     "Stage",
+    "attempt",
     "fill",
     "fingerprint",
     "first_difference",

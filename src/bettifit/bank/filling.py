@@ -43,14 +43,18 @@ def fill(
     *,
     workers: int | None = None,
     progress: Progress = lambda done, wanted: None,
+    batch_runs: Mapping[str, int] | None = None,
 ) -> None:
-    """Simulate and store every run of `stages` that the bank does not hold yet."""
+    """Simulate and store every run of `stages` that the bank does not hold yet.
+
+    `batch_runs` gives smaller batches to models that are slow.
+    """
     for stage in stages:
         bank.enrol(stage)
     workers = workers or joblib.cpu_count()
     wanted = sum(map(len, stages))
     for _ in range(ATTEMPTS):
-        batches = _missing_batches(bank, stages, workers)
+        batches = _missing_batches(bank, stages, workers, batch_runs or {})
         done = wanted - sum(len(runs) for _, runs in batches)
         progress(done, wanted)
         jobs = (
@@ -67,7 +71,7 @@ def fill(
         except TerminatedWorkerError:
             continue  # a lost worker is not the run's own result
         return
-    if batches := _missing_batches(bank, stages, workers):
+    if batches := _missing_batches(bank, stages, workers, {}):
         stage, runs = batches[0]
         raise InputError(
             f"{bank.folder}: workers died {ATTEMPTS} times, and runs are still missing, from run "
@@ -76,14 +80,15 @@ def fill(
 
 
 def _missing_batches(
-    bank: Bank, stages: Sequence[Stage], workers: int
+    bank: Bank, stages: Sequence[Stage], workers: int, batch_runs: Mapping[str, int]
 ) -> list[tuple[Stage, range]]:
     gaps = [(stage, gap) for stage in stages for gap in bank.missing(stage)]
     # Several batches for each worker, or the last to finish keeps the others waiting.
     size = max(1, min(BATCH_RUNS, sum(len(gap) for _, gap in gaps) // (4 * workers)))
-    batches = [
-        (stage, gap[at : at + size]) for stage, gap in gaps for at in range(0, len(gap), size)
-    ]
+    batches = []
+    for stage, gap in gaps:
+        own = min(size, batch_runs.get(stage.model, size))
+        batches += [(stage, gap[at : at + own]) for at in range(0, len(gap), own)]
     # Models take turns, so that the time left is estimated from all of them.
     return sorted(batches, key=lambda batch: batch[1].start)
 
@@ -93,6 +98,12 @@ def _orders(stage: Stage, runs: range) -> list[_Order]:
         _Order(run, stage.parameters_of(run), stage.log_density[run], stage.seed(run))
         for run in runs
     ]
+
+
+def attempt(simulator: Simulator, stage: Stage, run: int) -> Run:
+    """One run of a stage, made here and not stored."""
+    with threadpool_limits(1):
+        return _run(simulator, *_orders(stage, range(run, run + 1)))
 
 
 def _run_batch(path: Path, simulator: Simulator, orders: Sequence[_Order]) -> int:

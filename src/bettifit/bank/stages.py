@@ -13,7 +13,7 @@ from bettifit.data.arrays import Floats
 from bettifit.data.priors import Prior
 from bettifit.data.seeds import substream
 
-Kind = Literal["prior", "grid", "proposal", "predictive"]
+Kind = Literal["prior", "grid", "proposal", "predictive", "imported"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

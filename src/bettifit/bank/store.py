@@ -2,8 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
@@ -25,6 +25,8 @@ class Bank:
 
     folder: Path
     plan: Plan
+    # For each model, a digest of whatever changes what is stored of its runs but not their tracks.
+    editions: Mapping[str, str] = field(default_factory=dict)
 
     def check(self) -> Plan:
         """The plan on disk, or ours if there is none yet. Refuses a folder of other runs."""
@@ -52,7 +54,7 @@ class Bank:
 
     def enrol(self, stage: Stage) -> None:
         """Add a stage, and its model, to the plan on disk."""
-        entry = StageEntry(model=stage.model, name=stage.name, kind=stage.kind)
+        entry = StageEntry(model=stage.model, name=self._name_of(stage), kind=stage.kind)
         if entry in self.check().stages and self._folder_of(stage).is_dir():
             return
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -89,8 +91,14 @@ class Bank:
                 "Run the same command again to add it."
             )
 
+    def folder_of(self, model: str) -> Path:
+        return self.folder / quote(model, safe="").replace(".", "%2E")
+
     def _folder_of(self, stage: Stage) -> Path:
-        return self.folder / quote(stage.model, safe="").replace(".", "%2E") / stage.name
+        return self.folder_of(stage.model) / self._name_of(stage)
+
+    def _name_of(self, stage: Stage) -> str:
+        return "+".join(filter(None, [stage.name, self.editions.get(stage.model)]))
 
     def _batches(self, stage: Stage) -> list[range]:
         names = (_BATCH_NAME.fullmatch(path.name) for path in self._folder_of(stage).glob("*.nc"))

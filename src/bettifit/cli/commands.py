@@ -8,8 +8,9 @@ from cyclopts import App, Parameter
 
 import bettifit as bf
 from bettifit.cli import messages
+from bettifit.cli.options import OUTPUT, Reading, assignments, check_output
 from bettifit.data.errors import InputError
-from bettifit.data.files import replacing
+from bettifit.data.files import replacing, write_text
 
 app = App(
     name="bettifit",
@@ -20,13 +21,13 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 
-_OUTPUT = Parameter(name=["--output", "-o"])
+_AS_FOUND = Reading()
 Walls = Literal["wrap", "periodic", "reflect", "slab"]
 
 
 @app.command(sort_key=0)
 def demo(
-    *, output: Annotated[Path, _OUTPUT] = Path("bettifit-demo"), workers: int | None = None
+    *, output: Annotated[Path, OUTPUT] = Path("bettifit-demo"), workers: int | None = None
 ) -> None:
     """Simulate cells that align, then find the model that made them.
 
@@ -47,8 +48,9 @@ def demo(
 @app.command(sort_key=1)
 def fit(
     *data: Path,
-    output: Annotated[Path | None, _OUTPUT] = None,
+    output: Annotated[Path | None, OUTPUT] = None,
     models: str | None = None,
+    summaries: str | None = None,
     runs: int | None = None,
     seed: int | None = None,
     method: Literal["learned", "abc", "aabc", "smc"] | None = None,
@@ -57,23 +59,25 @@ def fit(
     start: Literal["data", "random", "shared"] | None = None,
     walls: Walls | None = None,
     detected: float | None = None,
-    interval: float | None = None,
-    length_unit: str | None = None,
-    time_unit: str | None = None,
+    reading: Reading = _AS_FOUND,
     bank: Path | None = None,
     workers: int | None = None,
+    dry_run: bool = False,
     quiet: bool = False,
 ) -> None:
-    """Find which model explains a table of cell tracks, and with which parameters.
+    """Find which model explains cell tracks, and with which parameters.
 
     Parameters
     ----------
     data
-        A table of tracks; several, for replicates; or a study.toml, which these options override.
+        Tracks; several files, for replicates; or a study.toml, which these options override.
     output
         Folder for the report, the result and the bank. The same command resumes there.
     models
-        Candidates, with commas between. By default dorsogna,alignment,random-walk,vicsek.
+        Candidates, with commas between. By default dorsogna,alignment,random-walk,vicsek. Name
+        your own as my_model.py:Chemotaxis.
+    summaries
+        Your own functions of tracks to compare as well, as in my_summary.py:spread.
     runs
         Simulations of each model. By default 1000.
     seed
@@ -92,87 +96,101 @@ def fit(
         What the edges of the field do. By default periodic; under the preset, wrap.
     detected
         The share of the cells that the table holds. By default 1.
-    interval
-        Time from one frame to the next, where the table has no times.
-    length_unit
-        Unit of the positions, where the table states none.
-    time_unit
-        Unit of time, where the table states none.
     bank
         Keep the simulations in this bank, and reuse those it holds.
     workers
         Processes to simulate on. All cores by default.
+    dry_run
+        Only try a few runs of each model, show them, and estimate the time and disk of the fit.
     quiet
         Show no progress.
     """
     if output is None and not any(file.suffix.lower() == ".toml" for file in data):
         raise InputError("No output folder is named. Add one, as in: -o out")
-    result = bf.fit(
-        data,
-        output=output,
-        models=models,
-        runs=runs,
-        seed=seed,
-        method=method,
-        priors=_assignments(prior or []),
-        preset=preset,
-        start=start,
-        walls=walls,
-        detected=detected,
-        interval=interval,
-        length_unit=length_unit,
-        time_unit=time_unit,
-        bank=bank,
-        workers=workers,
-        progress=not quiet,
-    )
-    print(messages.fitted(result))
+    settings = reading.keywords() | {
+        "output": output,
+        "models": models,
+        "summaries": summaries,
+        "runs": runs,
+        "seed": seed,
+        "method": method,
+        "priors": assignments(prior or []),
+        "preset": preset,
+        "start": start,
+        "walls": walls,
+        "detected": detected,
+        "bank": bank,
+        "workers": workers,
+        "progress": not quiet,
+    }
+    if dry_run:
+        print(messages.tried(bf.dry_run(data, **settings)))
+    else:
+        print(messages.fitted(bf.fit(data, **settings)))
 
 
 @app.command(sort_key=2)
+def init(
+    *data: Path,
+    output: Annotated[Path, OUTPUT] = Path("study.toml"),
+    overwrite: bool = False,
+    reading: Reading = _AS_FOUND,
+) -> None:
+    """Write a study.toml for these files, with the settings and priors to edit.
+
+    Parameters
+    ----------
+    data
+        Tracks; several files, for replicates.
+    output
+        File to write.
+    overwrite
+        Replace the output if it exists.
+    """
+    if output.suffix.lower() != ".toml":
+        raise InputError(f"{output}: a study's name must end in .toml.")
+    check_output(output, overwrite=overwrite)
+    write_text(output, bf.draft_study(data, folder=output.parent, **reading.keywords()))
+    print(f"Wrote {output}. Edit it, then try it with: bettifit fit {output} --dry-run")
+
+
+@app.command(sort_key=3)
 def inspect(
     file: Path,
     /,
     *,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
-    interval: float | None = None,
-    length_unit: str | None = None,
-    time_unit: str | None = None,
+    reading: Reading = _AS_FOUND,
 ) -> None:
     """Say what is read from a file of tracks, and what is left out.
 
     Parameters
     ----------
     file
-        A table of tracks.
+        A file or folder of tracks.
     as_json
         Print JSON, for programs.
-    interval
-        Time from one frame to the next, where the table has no times.
-    length_unit
-        Unit of the positions, where the table states none.
-    time_unit
-        Unit of time, where the table states none.
     """
-    facts = bf.inspect(file, interval=interval, length_unit=length_unit, time_unit=time_unit)
+    facts = bf.inspect(file, **reading.keywords())
     print(json.dumps(facts, indent=2) if as_json else messages.inspected(facts))
 
 
-@app.command(sort_key=3)
+@app.command(sort_key=4)
 def crocker(
     file: Path,
     /,
     *,
-    output: Annotated[Path, _OUTPUT],
+    output: Annotated[Path, OUTPUT],
     preset: Literal["topaz"] | None = None,
     overwrite: bool = False,
+    reading: Reading = _AS_FOUND,
 ) -> None:
     """Count the clusters and loops of a movie, by frame and scale.
 
     Parameters
     ----------
     file
-        A table of tracks.
+        A file or folder of tracks.
     output
         File to write: netCDF if it ends in .nc, otherwise CSV.
     preset
@@ -180,8 +198,8 @@ def crocker(
     overwrite
         Replace the output if it exists.
     """
-    _check_output(output, overwrite=overwrite)
-    betti = bf.crocker(file, preset=preset)
+    check_output(output, overwrite=overwrite)
+    betti = bf.crocker(file, preset=preset, **reading.keywords())
     with replacing(output) as partial:
         if output.suffix.lower() == ".nc":
             betti.to_netcdf(partial, engine="h5netcdf")
@@ -190,17 +208,17 @@ def crocker(
     print(f"Wrote {betti.sizes['frame']} frames at {betti.sizes['scale']} scales to {output}.")
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=5)
 def simulate(
     model: str,
     /,
     *constants: str,
-    output: Annotated[Path, _OUTPUT],
+    output: Annotated[Path, OUTPUT],
     seed: int = 0,
     cells: int | None = None,
     frames: int | None = None,
     interval: float | None = None,
-    field: tuple[float, float] | None = None,
+    field: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
     walls: Walls | None = None,
     overwrite: bool = False,
 ) -> None:
@@ -209,7 +227,7 @@ def simulate(
     Parameters
     ----------
     model
-        The model's name, such as dorsogna or alignment.
+        The model's name, such as dorsogna, or your own as my_model.py:Chemotaxis.
     constants
         Its constants, as in C=1.8 L=0.4.
     output
@@ -223,16 +241,18 @@ def simulate(
     interval
         Time from one frame to the next. By default 1/6.
     field
-        Width and height. By default 29.0406 22.1262.
+        Width, height and, for 3D, depth. By default 29.0406 22.1262.
     walls
         What the edges of the field do. By default wrap.
     overwrite
         Replace the output if it exists.
     """
-    _check_output(output, overwrite=overwrite)
+    from bettifit.io import write_csv
+
+    check_output(output, overwrite=overwrite)
     tracks = bf.simulate(
         model,
-        _assignments(list(constants)),
+        assignments(list(constants)),
         seed,
         cells=cells,
         frames=frames,
@@ -240,25 +260,5 @@ def simulate(
         field=field,
         walls=walls,
     )
-    with replacing(output) as partial:
-        tracks.to_dataframe().to_csv(partial, index=False)
+    write_csv(tracks.to_dataframe(), output)
     print(f"Wrote {len(tracks.frame):,} detections to {output}.")
-
-
-def _assignments(words: list[str]) -> dict[str, str]:
-    values: dict[str, str] = {}
-    for word in words:
-        name, equals, value = (part.strip() for part in word.partition("="))
-        if not equals or name in values:
-            raise InputError(f"Cannot use {word!r}. Give each constant once, as in C=1.8.")
-        values[name] = value
-    return values
-
-
-def _check_output(path: Path, *, overwrite: bool) -> None:
-    if path.is_dir():
-        raise InputError(f"{path}: this is a folder. Name a file to write.")
-    if path.exists() and not overwrite:
-        raise InputError(f"{path}: this file exists. Name another, or add --overwrite.")
-    if not path.parent.is_dir():
-        raise InputError(f"{path.parent}: there is no such folder. Create it first.")

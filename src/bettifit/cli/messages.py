@@ -1,18 +1,36 @@
 """Results as text for a terminal."""
 
 from collections.abc import Mapping
+from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
-from bettifit.report.facts import FIT_IN_WORDS, facts_of
+from bettifit.report.facts import FIT_IN_WORDS, cost_of, facts_of
 
 if TYPE_CHECKING:
     from bettifit.studies.fit.estimates import Estimate
     from bettifit.studies.fit.replicates import JointResult
     from bettifit.studies.fit.result import FitResult
+    from bettifit.studies.fit.trial import DryRun
 
 
 def inspected(reading: Mapping[str, Any]) -> str:
+    if "movies" in reading:
+        return "\n\n".join(map(inspected, reading["movies"].values()))
     return "\n".join(f"{label:<14}{text}" for label, text in facts_of(reading))
+
+
+def tried(trial: "DryRun") -> str:
+    from bettifit.report.dry_run import PAGE
+
+    lines = []
+    for name, sample in trial.models.items():
+        failed = f"{len(sample.failures)} of {len(sample.runs)} failed"
+        lines.append(f"{name}: {sample.seconds:.2g} s a run, {failed}")
+        lines += [indent(f"One because {failure}", "  ") for failure in sample.failures[:1]]
+    lines += ["", cost_of(trial)]
+    if output := trial.study.settings.output:
+        lines.append(f"See them beside your cells: {output / PAGE}")
+    return "\n".join(lines)
 
 
 def fitted(result: "FitResult | JointResult") -> str:
@@ -24,6 +42,9 @@ def fitted(result: "FitResult | JointResult") -> str:
     for name, fit in sorted(result.models.items(), key=lambda item: -item[1].probability):
         lines += ["", f"{name}: probability {stated(fit.probability)}, {FIT_IN_WORDS[fit.fits]}"]
         lines += [f"  {miss}" for miss in fit.misses[:2]]
+        if fit.failed > fit.runs / 2 or fit.failure_details:
+            reason = max(fit.failures, key=fit.failures.__getitem__)
+            lines.append(f"  {fit.failed:,} of {fit.runs:,} runs failed, mostly because {reason}.")
         if name == result.leader or (fit.fits is not False and fit.probability >= 0.05):
             lines += ["  Its parameters are therefore unreliable:"] * (fit.fits is False)
             lines += [_estimate(key, estimate) for key, estimate in fit.parameters.items()]
@@ -35,4 +56,4 @@ def fitted(result: "FitResult | JointResult") -> str:
 def _estimate(name: str, estimate: "Estimate") -> str:
     interval = f"90% within {estimate.low:.3g} to {estimate.high:.3g} {estimate.unit}".rstrip()
     remark = f" ({estimate.remark})" if estimate.remark else ""
-    return f"  {name:<14}{estimate.median:<10.3g}{interval}{remark}"
+    return f"  {name:<13} {estimate.median:<10.3g}{interval}{remark}"

@@ -17,13 +17,17 @@ class Constant:
     scaled: Callable[[Scales], Prior] | None = None
     unit: str = ""  # in terms of {length} and {time}
     may_be_zero: bool = False
+    signed: bool = False  # a user's own, which may be any number
     essential: bool = False  # at 0 the model's story is void, and no other model covers that case
 
     def default(self, scales: Scales | None) -> Prior | float:
         """The value or prior for data of these scales; without any, for the published set-up."""
         if self.scaled and (scales or self.published is None):
             return self.scaled(scales or PUBLISHED_SCALES)
-        assert self.published is not None
+        if self.published is None:
+            raise InputError(
+                f"{self.name} has no prior. Give it one, or a value, as in {self.name} = [0, 1]."
+            )
         return self.published
 
     def check(self, value: Prior | float) -> None:
@@ -32,7 +36,7 @@ class Constant:
             allowed = value.support[0] >= 0
         else:
             allowed = value > 0 or (value == 0 and self.may_be_zero)
-        if not allowed:
+        if not (allowed or self.signed):
             bound = "0 or more" if self.may_be_zero else "above 0"
             fix = "Give such a value."
             if isinstance(value, Prior):

@@ -42,6 +42,15 @@ class Cells:
     velocities: Floats
 
 
+@dataclass(frozen=True, kw_only=True)
+class Placement:
+    """Where the field lies in the data's own coordinates. Only users' own code needs to know."""
+
+    corner: tuple[float, ...] = ()  # it has a z also where 3D data are fitted from above
+    length_unit: str | None = None
+    time_unit: str | None = None
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Setup:
     """The field, the times and the start. The field's lower corner is the origin."""
@@ -55,6 +64,11 @@ class Setup:
     start_speed: float = 0.2 * math.sqrt(2)  # root mean square, of a drawn start
     spacing: float = 1.0  # from an added cell to the cell it is put beside
     collapse: float = 0.0  # a run may be given up once its median spacing falls below this
+    placement: Placement = Placement()
+
+    @property
+    def corner(self) -> Floats:
+        return np.array(self.placement.corner[: len(self.field)] or [0.0] * len(self.field))
 
     @property
     def walls_by_axis(self) -> tuple[Walls, ...]:

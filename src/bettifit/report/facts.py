@@ -1,7 +1,10 @@
 """Wording that the terminal and the report share."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bettifit.studies.fit.trial import DryRun
 
 FIT_IN_WORDS = {
     True: "passes its test of fit",
@@ -39,3 +42,16 @@ def facts_of(reading: Mapping[str, Any]) -> list[tuple[str, str]]:
         *(("Note", note) for note in reading["notes"]),
     ]
     return [(label, text) for label, text in facts if text]
+
+
+def cost_of(trial: "DryRun") -> str:
+    amount, unit = trial.seconds, "seconds"
+    for size, larger in [(60, "minutes"), (60, "hours"), (24, "days")]:
+        if amount < 2 * size:
+            break
+        amount, unit = amount / size, larger
+    workers = f"{trial.workers} worker" + "s" * (trial.workers > 1)
+    return (
+        f"The fit would simulate for about {max(amount, 2):.0f} {unit} on {workers}, and store "
+        f"about {max(trial.size / 1e6, 1):,.0f} MB."
+    )

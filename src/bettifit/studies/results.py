@@ -27,14 +27,21 @@ def write_result(folder: Path, content: Mapping[str, Any]) -> None:
     write_text(folder / "result.json", json.dumps(content, indent=2) + "\n")
 
 
+def _netcdf_name(name: str) -> str:
+    """In netCDF, a slash would begin a group, and dots alone would name another."""
+    return name.replace("/", " per ") if name.strip(".") else "_" + name
+
+
 def write_posterior(folder: Path, draws: Mapping[str, Mapping[str, Floats]], leader: str) -> None:
     """The leader's draws as the group that ArviZ reads, and every model's under `models`."""
 
     def one_chain(parameters: Mapping[str, Floats]) -> xr.Dataset:
-        chain = xr.Dataset({key: (("chain", "draw"), x[None]) for key, x in parameters.items()})
+        chain = xr.Dataset(
+            {_netcdf_name(key): (("chain", "draw"), x[None]) for key, x in parameters.items()}
+        )
         return chain.assign_coords({name: np.arange(size) for name, size in chain.sizes.items()})
 
-    groups = {f"models/{name}": one_chain(parameters) for name, parameters in draws.items()}
+    groups = {f"models/{_netcdf_name(name)}": one_chain(own) for name, own in draws.items()}
     groups["posterior"] = one_chain(draws[leader]).assign_attrs(model=leader)
     with replacing(folder / "posterior.nc") as partial:
         xr.DataTree.from_dict(groups).to_netcdf(partial, engine="h5netcdf")

@@ -3,15 +3,19 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bettifit.data.errors import InputError
 
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
 
 class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", arbitrary_types_allowed=True, coerce_numbers_to_str=True
+    )
 
     @classmethod
     def checked(cls, values: Mapping[str, Any], source: Path | None = None) -> Self:
@@ -21,7 +25,11 @@ class Settings(BaseModel):
         except ValidationError as failure:
             error = failure.errors()[0]
         name = ".".join(part for part in error["loc"] if isinstance(part, str))
-        if error["type"] == "extra_forbidden":
+        if error["type"] == "missing":
+            message = f"The setting {name} is missing. Add it."
+        elif error["type"] == "extra_forbidden" and "." in name:
+            message = f"There is no setting {name!r}. Priors go under [priors], and others above."
+        elif error["type"] == "extra_forbidden":
             message = f"There is no setting {name!r}. Choose among {', '.join(cls.model_fields)}."
         elif error["type"] == "value_error":
             message = str(error["ctx"]["error"])

@@ -1,7 +1,6 @@
 """One simulation on request, in the published set-up unless told otherwise."""
 
 from collections.abc import Mapping
-from typing import Annotated
 
 import numpy as np
 from numpy.random import SeedSequence
@@ -14,12 +13,10 @@ from bettifit.data.setup import Setup, Walls
 from bettifit.data.tracks import Tracks
 from bettifit.models import Model
 from bettifit.models.base import check_dimensions
-from bettifit.studies.settings import Settings
+from bettifit.studies.settings import Positive, Settings
 
 MOST_CELLS = 5_000  # in one frame: forces and distances are computed for all pairs
 MOST_DETECTIONS = 20_000_000
-
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class SimulationSettings(Settings):

@@ -31,17 +31,20 @@ class FeatureTable:
 
     motion: tuple[Feature, ...]
     recipe: CrockerRecipe
+    own: Mapping[str, tuple[Feature, ...]]  # further summaries, by their names in a run
 
     def row(self, summaries: Mapping[str, NDArray[Any]]) -> Floats:
         shape = coarse(summaries["crocker"], epochs=len(EPOCHS), band=self._band)
         # The root evens out the scatter of large and small counts.
-        return np.concatenate([summaries["motion"], np.sqrt(shape).ravel()])
+        return np.concatenate(
+            [summaries["motion"], *map(summaries.__getitem__, self.own), np.sqrt(shape).ravel()]
+        )
 
     @cached_property
     def features(self) -> tuple[Feature, ...]:
         scales = self.recipe.scales
         middles = scales[self._band // 2 :: self._band][: len(scales) // self._band]
-        return self.motion + tuple(
+        return sum(self.own.values(), self.motion) + tuple(
             Feature(trait, f"at scale {scale * self.recipe.unit:.2g}, {epoch}")
             for epoch in EPOCHS[: len(self.recipe.frames)]
             for scale in middles

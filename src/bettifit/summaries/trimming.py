@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bettifit.data.arrays import Bools, Ints
+from bettifit.data.arrays import Bools, Floats, Ints
 from bettifit.data.tracks import Tracks
 
 
@@ -38,11 +38,11 @@ def without_strays(tracks: Tracks) -> Tracks:
     return _rows(tracks, near)
 
 
-def cropped(tracks: Tracks, frames: range) -> Tracks:
-    """The given frames, counted from 0, with the field's lower corner as the origin."""
+def cropped(tracks: Tracks, frames: range) -> tuple[Tracks, Floats]:
+    """The given frames, counted from 0, moved so that their lower corner is 0; and that corner."""
     kept = _rows(tracks, (tracks.frame >= frames.start) & (tracks.frame < frames.stop))
     origin = kept.positions.min(axis=0)
-    return replace(kept, frame=kept.frame - frames.start, positions=kept.positions - origin)
+    return replace(kept, frame=kept.frame - frames.start, positions=kept.positions - origin), origin
 
 
 def _rows(tracks: Tracks, rows: Bools) -> Tracks:

@@ -1,15 +1,19 @@
 """A model as one fit uses it: with its priors, run in the experiment's set-up, seen as the data."""
 
+import hashlib
+import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.random import SeedSequence
 from numpy.typing import ArrayLike, NDArray
 
-from bettifit.bank import Plan, fingerprint
+from bettifit.bank import Bank, Plan, fingerprint
+from bettifit.bank.filling import BATCH_RUNS
 from bettifit.data.arrays import Floats
 from bettifit.data.constants import Constant
 from bettifit.data.errors import InputError
@@ -21,9 +25,14 @@ from bettifit.inference.checks import INTERVAL
 from bettifit.models import Model
 from bettifit.studies.fit.experiment import Experiment
 from bettifit.studies.fit.settings import FitSettings
+from bettifit.studies.own.archive import recalled
+from bettifit.studies.own.base import OwnModel
+from bettifit.studies.own.imported import Imported
+from bettifit.studies.own.program import Program
 from bettifit.summaries.observation import Observation
 
 NEGLIGIBLE_SHARE = 0.05  # of a default prior, at its low end
+PROGRAM_BATCH_RUNS = 4  # a run may take minutes, and the progress bar moves by batches
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,13 +44,17 @@ class Sampler:
     setup: Setup
     observation: Observation
     recipes: Mapping[str, Callable[[Tracks], NDArray[Any]]]
+    archive: Path | None = None  # where the model's tracks are kept, if they are
 
     def tracks(self, parameters: Mapping[str, float], seed: SeedSequence) -> Tracks:
         values = {**self.fixed, **parameters}
         errors = {
             constant.name: values.pop(constant.name) for constant in self.observation.constants
         }
-        tracks = self.model.simulate(values, self.setup, seed)
+        if self.archive:
+            tracks = recalled(self.archive, self.model, values, self.setup, seed)
+        else:
+            tracks = self.model.simulate(values, self.setup, seed)
         return self.observation(tracks, substream(seed, "observation"), **errors)
 
     def __call__(
@@ -58,10 +71,23 @@ class Candidate:
     negligible: Mapping[str, float]  # for each essential parameter, a value as good as 0
     sampler: Sampler
 
+    @property
+    def batch_runs(self) -> int:
+        return PROGRAM_BATCH_RUNS if isinstance(self.sampler.model, Program) else BATCH_RUNS
+
+    @property
+    def imported(self) -> Imported | None:
+        return self.sampler.model if isinstance(self.sampler.model, Imported) else None
+
+    def sampler_in(self, folder: Path) -> Sampler:
+        """The sampler, which keeps a program's tracks below `folder`."""
+        is_program = isinstance(self.sampler.model, Program)
+        return replace(self.sampler, archive=folder / "tracks" if is_program else None)
+
     def vanishing(self, draws: Floats) -> list[str]:
         """The essential parameters that these posterior draws cannot tell from 0."""
         low = self.values(np.quantile(draws, [INTERVAL[0]], axis=0)) if self.priors else {}
-        return [name for name in low if low[name].item() < self.negligible.get(name, 0)]
+        return [name for name in low if low[name].item() < self.negligible.get(name, -np.inf)]
 
     def shares(self, parameters: Mapping[str, ArrayLike], runs: int) -> Floats:
         """(runs, parameters): each value as the share of its prior that lies below it."""
@@ -79,29 +105,54 @@ class Candidate:
 
 def candidates_for(experiment: Experiment, settings: FitSettings) -> dict[str, Candidate]:
     known: dict[str, list[Constant]] = defaultdict(list)
-    for model in settings.models:
-        for constant in (*model.constants, *experiment.observation.constants):
+    for model in settings.roster:
+        if isinstance(model, Imported):
+            _check_importable(model, settings)
+        for constant in (*_settable(model), *experiment.observation.constants):
             known[constant.name].append(constant)
             known[f"{model.name}.{constant.name}"].append(constant)
     for key, value in settings.priors.items():
-        if key in FitSettings.model_fields:
-            raise InputError(f"{key} is a setting, not a constant. Move it above [priors].")
         if key not in known:
+            if key in FitSettings.model_fields:
+                raise InputError(f"{key} is a setting, not a constant. Move it above [priors].")
             names = ", ".join(name for name in known if "." not in name)
             raise InputError(f"No model of this study has a constant {key!r}. They have {names}.")
-        if len({constant.meaning for constant in known[key]}) > 1:
+        if len({constant.meaning for constant in known[key] if constant.meaning}) > 1:
             owned = " or ".join(name for name in known if name.endswith(f".{key}"))
             raise InputError(f"{key} means different things in these models. Write {owned}.")
-        known[key][0].check(value)
-    return {model.name: _candidate(model, experiment, settings) for model in settings.models}
+        for constant in known[key]:
+            constant.check(value)
+    return {model.name: _candidate(model, experiment, settings) for model in settings.roster}
+
+
+def _settable(model: Model) -> tuple[Constant, ...]:
+    return () if isinstance(model, Imported) else model.constants
+
+
+def _check_importable(model: Imported, settings: FitSettings) -> None:
+    if settings.method in ("smc", "aabc") or settings.map == "grid":
+        wish = 'map = "grid"' if settings.map == "grid" else f"The method {settings.method}"
+        raise InputError(
+            f"{wish} needs new runs, and {model.name} has only old ones. Leave it out."
+        )
+    for constant in model.constants:
+        if f"{model.name}.{constant.name}" in settings.priors:
+            raise InputError(
+                f"{model.name} takes no prior for {constant.name}, which its table sets. "
+                "Remove the prior."
+            )
 
 
 def _candidate(model: Model, experiment: Experiment, settings: FitSettings) -> Candidate:
     constants = {c.name: c for c in (*model.constants, *experiment.observation.constants)}
+    given = {
+        constant.name: settings.priors[key]
+        for constant in (*_settable(model), *experiment.observation.constants)
+        for key in (constant.name, f"{model.name}.{constant.name}")
+        if key in settings.priors
+    }
     values = {
-        name: settings.priors.get(
-            f"{model.name}.{name}", settings.priors.get(name, constant.default(experiment.scales))
-        )
+        name: given[name] if name in given else constant.default(experiment.scales)
         for name, constant in constants.items()
     }
     return Candidate(
@@ -123,17 +174,25 @@ def _candidate(model: Model, experiment: Experiment, settings: FitSettings) -> C
     )
 
 
-def plan_for(experiment: Experiment, candidates: Mapping[str, Candidate], seed: int) -> Plan:
-    models = {
-        name: {
-            "definition": candidate.sampler.model,
-            "priors": {**candidate.sampler.fixed, **candidate.priors},
-        }
-        for name, candidate in candidates.items()
-    }
-    return Plan(
+def bank_for(
+    folder: Path, experiment: Experiment, candidates: Mapping[str, Candidate], seed: int
+) -> Bank:
+    setup = {**vars(experiment.setup), "observation": experiment.observation}
+    placement, models, editions = setup.pop("placement"), {}, {}
+    for name, candidate in candidates.items():
+        model = candidate.sampler.model
+        priors = {**candidate.sampler.fixed, **candidate.priors}
+        placed = {"placement": placement} if isinstance(model, OwnModel) else {}
+        models[name] = fingerprint({"definition": model, "priors": priors, **placed})
+        timeout = {"timeout": model.settings.timeout} if isinstance(model, Program) else {}
+        if edition := {**experiment.own_summaries, **timeout}:
+            editions[name] = hashlib.sha256(json.dumps(fingerprint(edition)).encode()).hexdigest()[
+                :12
+            ]
+    plan = Plan(
         seed=seed,
-        setup=fingerprint({**vars(experiment.setup), "observation": experiment.observation}),
-        summaries=fingerprint(experiment.recipes),
-        models={name: fingerprint(model) for name, model in models.items()},
+        setup=fingerprint(setup),
+        summaries=fingerprint(experiment.built_in_recipes),
+        models=models,
     )
+    return Bank(folder, plan, editions)

@@ -9,13 +9,11 @@ import numpy as np
 
 from bettifit.bank import Stage
 from bettifit.data.arrays import Floats
-from bettifit.data.errors import InputError
-from bettifit.data.tracks import Tracks
+from bettifit.data.errors import InputError, SimulationError
 from bettifit.inference.criteria import Criteria, information_criteria
 from bettifit.inference.two_sample import Outcome, two_sample_tests
-from bettifit.studies.crockers import labelled
 from bettifit.studies.fit import learning, published
-from bettifit.studies.fit.estimates import BestRun, Estimate, ModelFit, Movie
+from bettifit.studies.fit.estimates import BestRun, Estimate, ModelFit
 from bettifit.studies.fit.findings import Findings
 from bettifit.studies.fit.goodness import goodness_of
 from bettifit.studies.fit.identifiability import identifiability_map
@@ -49,6 +47,7 @@ def run_fit(study: Study) -> FitResult:
             goodness=goodness_of(study, runs[name], learners.get(name)),
             runs=len(runs[name].stage),
             failures=runs[name].failures,
+            failure_details=runs[name].failure_details,
             fixed=candidate.sampler.fixed,
             parameters=_estimates(study, name, findings),
             vanishing=candidate.vanishing(findings.draws[name]) if runs[name] else [],
@@ -63,7 +62,7 @@ def run_fit(study: Study) -> FitResult:
         findings=findings,
         separation=_separation(study, predictive),
         identifiability=identifiability_map(study, runs[leader]),
-        data=_movie(study, study.experiment.tracks),
+        data=study.movie(study.experiment.tracks),
         reading=study.tracks.describe(),
         experiment=study.experiment,
         settings=study.settings,
@@ -74,7 +73,8 @@ def _predictive_runs(study: Study, findings: Findings) -> tuple[dict[str, Runs],
     """Each model's runs at posterior draws, and its one run at the posterior median."""
     stages = []
     for name, draws in findings.draws.items():
-        chosen = study.rng("predictive", name).choice(draws, study.settings.predictive_runs)
+        count = 0 if study.candidates[name].imported else study.settings.predictive_runs
+        chosen = study.rng("predictive", name).choice(draws, count)
         stages += [study.stage_at(name, "predictive", chosen), median_stage(study, name, draws)]
     runs = study.simulate(stages)
     drawn, at_median = ({own.stage.model: own for own in runs[k::2]} for k in range(2))
@@ -110,17 +110,18 @@ def _estimates(study: Study, name: str, findings: Findings) -> dict[str, Estimat
     }
 
 
-def _best_run(study: Study, prior: Runs, predictive: Runs) -> BestRun:
+def _best_run(study: Study, prior: Runs, predictive: Runs) -> BestRun | None:
     """Of the predictive runs and those with the nearest crockers, the one that looks most alike."""
     rows = [(prior, row) for row in published.nearest(prior, prior.distance)]
     rows += [(predictive, row) for row in np.arange(len(predictive))]
     runs, row = min(rows, key=lambda pair: pair[0].unlikeness[pair[1]])
     stage, index = runs.stage, int(runs.index[row])
     parameters = stage.parameters_of(index)
-    tracks = study.candidates[stage.model].sampler.tracks(parameters, stage.seed(index))
-    return BestRun(
-        stage=stage.name, index=index, parameters=parameters, movie=_movie(study, tracks)
-    )
+    try:
+        movie = study.movie(study.sampler(stage.model).tracks(parameters, stage.seed(index)))
+    except SimulationError:  # a user's model need not repeat itself
+        return None
+    return BestRun(stage=stage.name, index=index, parameters=parameters, movie=movie)
 
 
 def _separation(
@@ -136,10 +137,3 @@ def _separation(
         (a, b): two_sample_tests(crockers[a], crockers[b], study.rng("separation", a, b))
         for a, b in itertools.combinations(crockers, 2)
     }
-
-
-def _movie(study: Study, tracks: Tracks) -> Movie:
-    experiment, recipe = study.experiment, study.experiment.recipe
-    speed, spacing = experiment.recipes["looks"](tracks)[:2].tolist()
-    crocker = labelled(recipe(tracks), recipe, experiment.file_frames(recipe.frames))
-    return Movie(tracks=tracks, crocker=crocker, speed=speed, spacing=spacing)

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from bettifit.data.arrays import Floats
 from bettifit.data.priors import Prior
-from bettifit.data.tracks import Tracks
 from bettifit.inference.aabc import Convergence
 from bettifit.inference.checks import INTERVAL
 from bettifit.studies.fit.goodness import Goodness
+from bettifit.studies.fit.study import Movie
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -59,16 +58,6 @@ class Estimate:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Movie:
-    """Tracks, real or simulated, with what the report shows of them."""
-
-    tracks: Tracks
-    crocker: xr.DataArray
-    speed: float  # median
-    spacing: float  # median distance to the nearest neighbour
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
 class BestRun:
     stage: str
     index: int
@@ -94,6 +83,7 @@ class ModelFit:
     runs: int
     goodness: Goodness | None  # None with too few successful runs to judge
     failures: Mapping[str, int]  # reason -> runs
+    failure_details: Mapping[str, str]  # reason -> one such run's error, or the end of its log
     fixed: Mapping[str, float]
     parameters: Mapping[str, Estimate]
     vanishing: Sequence[str]  # essential parameters that may be 0, which keeps it from being named
@@ -127,6 +117,7 @@ class ModelFit:
             "runs": self.runs,
             "failed": self.failed,
             "failures": dict(self.failures),
+            "failure_details": dict(self.failure_details),
             "parameters": {name: value.to_dict() for name, value in self.parameters.items()},
             "fixed": dict(self.fixed),
             "best": self.best and self.best.to_dict(),

@@ -1,6 +1,7 @@
 """From a movie and settings to the conditions under which simulations are run and compared."""
 
-from collections.abc import Callable, Iterator
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
@@ -10,14 +11,18 @@ from numpy.typing import NDArray
 
 from bettifit.data.arrays import Ints
 from bettifit.data.errors import InputError
-from bettifit.data.setup import PUBLISHED_CELLS, PUBLISHED_SCALES, Scales, Setup, Walls
+from bettifit.data.setup import PUBLISHED_CELLS, PUBLISHED_SCALES, Placement, Scales, Setup, Walls
 from bettifit.data.tracks import Tracks
 from bettifit.models.base import check_dimensions
 from bettifit.models.movie import start_of
 from bettifit.studies.fit.settings import FitSettings, Start
+from bettifit.studies.own.base import OwnModel
+from bettifit.studies.own.function import Force
+from bettifit.studies.own.summary import Summary
 from bettifit.studies.simulation import MOST_CELLS, MOST_DETECTIONS, SimulationSettings
 from bettifit.summaries import crocker, depth, movie, pairing, steps, topaz, trimming
 from bettifit.summaries.crocker import LONGEST_LAG, CrockerRecipe
+from bettifit.summaries.drift import DriftRecipe
 from bettifit.summaries.looks import LooksRecipe
 from bettifit.summaries.motion import MotionRecipe
 from bettifit.summaries.observation import Observation, histories_of
@@ -53,6 +58,7 @@ class Experiment:
     recipe: CrockerRecipe
     motion: MotionRecipe
     scales: Scales | None  # None for the published constants
+    own_summaries: Mapping[str, Summary] = dataclasses.field(default_factory=dict)
     choices: tuple[str, ...] = ()  # what was decided, for the report
 
     @property
@@ -71,9 +77,18 @@ class Experiment:
     @property
     def recipes(self) -> dict[str, Callable[[Tracks], NDArray[Any]]]:
         """The summaries of the data and of every run."""
+        return {**self.built_in_recipes, **self.own_summaries}
+
+    @property
+    def drift(self) -> DriftRecipe:
+        dimensions = len(self.setup.field)
+        return DriftRecipe(first=self.motion.first, last=self.motion.last, dimensions=dimensions)
+
+    @property
+    def built_in_recipes(self) -> dict[str, Callable[[Tracks], NDArray[Any]]]:
         frames = crocker.spread_over(self.recipe.frames, 6)
         looks = LooksRecipe(frames=frames, field=self.setup.field)
-        return {"crocker": self.recipe, "motion": self.motion, "looks": looks}
+        return {"crocker": self.recipe, "motion": self.motion, "looks": looks, "drift": self.drift}
 
 
 def design(tracks: Tracks, settings: FitSettings, scales: Scales | None = None) -> Experiment:
@@ -87,7 +102,7 @@ def design(tracks: Tracks, settings: FitSettings, scales: Scales | None = None) 
         else _from_data(tracks, settings.detected, settings.walls, scales)
     )
     setup = replace(experiment.setup, walls=settings.walls or experiment.setup.walls)
-    for model in settings.models:
+    for model in settings.roster:
         check_dimensions(model, len(setup.field))
     if len(setup.field) == 3:  # where a step may well span half of the shortest side
         closed = tuple(k for k, walls in enumerate(setup.walls_by_axis) if walls == "reflect")
@@ -102,7 +117,16 @@ def design(tracks: Tracks, settings: FitSettings, scales: Scales | None = None) 
     elif start == "shared":
         setup = replace(setup, start=start_of(setup, SeedSequence(settings.seed)))
     choices = (*experiment.choices, _STARTS[start], _WALLS[setup.walls])
-    return replace(experiment, setup=setup, choices=choices)
+    choices += tuple(
+        f"{model.name} is your own model: its start and its walls are whatever it makes them."
+        for model in settings.roster
+        if isinstance(model, OwnModel) and not isinstance(model, Force)
+    )
+    own = {
+        f"own{number}": Summary.of(code, experiment.tracks, setup.corner)
+        for number, code in enumerate(settings.own_summaries, start=1)
+    }
+    return replace(experiment, setup=setup, own_summaries=own, choices=choices)
 
 
 def _refuse(tracks: Tracks, cause_and_fix: str) -> NoReturn:
@@ -169,7 +193,7 @@ def _from_data(
             "the limit. Fit a part of it.",
         )
     window = trimming.window(np.bincount(renumbered.frame))
-    tracks = trimming.cropped(renumbered, window)
+    tracks, corner = trimming.cropped(renumbered, window)
     _check_movie(tracks)
     tracked = steps.is_tracked(tracks)
     linked = tracks if tracked else pairing.paired(tracks)
@@ -201,6 +225,11 @@ def _from_data(
             start_speed=own.speed,
             spacing=own.length,
             collapse=movie.tightest_spacing(tracks, recipe.frames, population) / COLLAPSE_FOLD,
+            placement=Placement(
+                corner=tuple(corner.tolist()),
+                length_unit=tracks.length_unit,
+                time_unit=tracks.time_unit,
+            ),
         ),
         observation=Observation(field=field, histories=histories, pixel=pixel),
         recipe=recipe,

@@ -8,6 +8,7 @@ import numpy as np
 
 from bettifit.bank import Progress, fingerprint
 from bettifit.data.errors import InputError
+from bettifit.data.files import check_folder
 from bettifit.data.tracks import Tracks
 from bettifit.inference.folds import learning_threads
 from bettifit.studies.fit.course import run_fit
@@ -16,6 +17,7 @@ from bettifit.studies.fit.replicates import JointResult, shared_scales
 from bettifit.studies.fit.result import FitResult
 from bettifit.studies.fit.settings import FitSettings
 from bettifit.studies.fit.study import Study
+from bettifit.studies.fit.trial import DryRun, check_own_models, dry_run
 from bettifit.studies.folder import Claim
 from bettifit.studies.results import write_posterior, write_result
 
@@ -34,11 +36,12 @@ def fit_movies(
             )
     if settings.bank and folder.resolve().is_relative_to(settings.bank.resolve()):
         raise InputError(f"{folder}: the output cannot go inside the bank. Name another folder.")
-    studies = _studies(movies, settings, settings.bank or folder / "bank")
+    studies = studies_of(movies, settings, folder)
     claim = Claim(data=identities, plan=next(iter(studies.values())).bank.plan)
     claim.check(folder, [*OUTPUTS, *(studies if len(movies) > 1 else [])])
     for study in studies.values():
         study.check()
+    check_own_models(next(iter(studies.values())))
     claim.stake(folder)
     with learning_threads(settings.workers):
         results = {
@@ -49,7 +52,16 @@ def fit_movies(
     )
 
 
-def _studies(movies: Sequence[Tracks], settings: FitSettings, bank: Path) -> dict[str, Study]:
+def try_movies(movies: Sequence[Tracks], settings: FitSettings, folder: Path) -> DryRun:
+    check_folder(folder)
+    studies = list(studies_of(movies, settings, folder).values())
+    for study in studies:
+        study.check()
+    return dry_run(studies[0], len({study.bank.folder for study in studies}))
+
+
+def studies_of(movies: Sequence[Tracks], settings: FitSettings, folder: Path) -> dict[str, Study]:
+    bank = settings.bank or folder / "bank"
     scales = shared_scales([design(m, settings) for m in movies]) if len(movies) > 1 else None
     studies = {
         f"movie-{number}": Study.prepare(movie, settings, bank, scales)

@@ -25,16 +25,18 @@ def learn_models(study: Study, runs: Mapping[str, Runs]) -> dict[str, LearnedMod
     }
 
 
-def learn_choice(runs: Mapping[str, Runs]) -> LearnedChoice:
-    model = np.repeat(np.arange(len(runs)), [len(own) for own in runs.values()])
-    return LearnedChoice(np.concatenate([own.features for own in runs.values()]), model)
+def learn_choice(runs: Mapping[str, Runs], attempts: int) -> LearnedChoice:
+    """From equally many attempts of each model, so that each is equally likely beforehand."""
+    rows = [own.features[own.index < attempts] for own in runs.values()]
+    model = np.repeat(np.arange(len(runs)), list(map(len, rows)))
+    return LearnedChoice(np.concatenate(rows), model)
 
 
 def learned(study: Study, runs: Mapping[str, Runs], models: Mapping[str, LearnedModel]) -> Findings:
     # With next to no runs nothing is learned: each model keeps its prior.
-    successes = sum(map(len, runs.values()))
+    rates = {name: len(own) / len(own.stage) for name, own in runs.items()}
     findings = Findings(
-        probability={name: len(own) / successes for name, own in runs.items()},
+        probability={name: rate / sum(rates.values()) for name, rate in rates.items()},
         draws={
             name: study.rng("prior", name).random((300, own.shares.shape[1]))
             for name, own in runs.items()
@@ -43,15 +45,17 @@ def learned(study: Study, runs: Mapping[str, Runs], models: Mapping[str, Learned
         | {name: model.draws(study.observed_row[None])[0] for name, model in models.items()},
         coverage={name: coverage(m.held_out_draws(), m.truth) for name, m in models.items()},
     )
-    if len(models) < 2:
+    attempts = min((len(runs[name].stage) for name in models), default=0)
+    judged = tuple(name for name in models if (runs[name].index < attempts).sum() >= FEWEST_RUNS)
+    if len(judged) < 2:
         return findings
-    choice = learn_choice({name: runs[name] for name in models})
-    share = sum(findings.probability[name] for name in models)
+    choice = learn_choice({name: runs[name] for name in judged}, attempts)
+    share = sum(findings.probability[name] for name in judged)
     probabilities = (share * choice.probabilities(study.observed_row[None])[0]).tolist()
     return replace(
         findings,
-        probability={**findings.probability, **dict(zip(models, probabilities, strict=True))},
-        checked=tuple(models),
+        probability={**findings.probability, **dict(zip(judged, probabilities, strict=True))},
+        checked=judged,
         check=check_choice(choice.held_out, choice.truth),
         evidence=_evidence(study, choice),
     )

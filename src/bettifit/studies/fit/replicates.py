@@ -63,7 +63,7 @@ class JointResult:
         """Mean probabilities, since a product would compound their errors, and pooled draws."""
         return {
             model.name: _pooled([movie.models[model.name] for movie in self.movies.values()])
-            for model in self.settings.models
+            for model in self.settings.roster
         }
 
     @cached_property
@@ -161,6 +161,7 @@ def _pooled(fits: Sequence[ModelFit]) -> ModelFit:
         goodness=min(tests, key=lambda test: test.p_value, default=None),
         runs=sum(fit.runs for fit in fits),
         failures=sum((Counter(fit.failures) for fit in fits), Counter()),
+        failure_details={key: text for fit in fits for key, text in fit.failure_details.items()},
         parameters={
             key: _mixture([own[key] for own in estimated if key in own])
             for key in next(iter(estimated), {})

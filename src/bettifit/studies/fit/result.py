@@ -7,11 +7,12 @@ from typing import Any
 
 from bettifit.inference.two_sample import Outcome
 from bettifit.studies.fit import verdict as rule
-from bettifit.studies.fit.estimates import ModelFit, Movie
+from bettifit.studies.fit.estimates import ModelFit
 from bettifit.studies.fit.experiment import Experiment
 from bettifit.studies.fit.findings import Findings
 from bettifit.studies.fit.identifiability import IdentifiabilityMap
 from bettifit.studies.fit.settings import FitSettings
+from bettifit.studies.fit.study import Movie
 from bettifit.studies.results import stamped
 
 

@@ -1,6 +1,7 @@
 """What a user can set for a fit. docs/fit.md describes each setting."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,21 +11,26 @@ from pydantic import Field, SkipValidation, field_validator
 from bettifit.data.errors import InputError
 from bettifit.data.priors import Prior, as_prior
 from bettifit.data.setup import Walls
-from bettifit.models import Model, find_model
-from bettifit.studies.settings import Settings, read_toml
-from bettifit.studies.simulation import Positive
+from bettifit.models import MODELS, Model
+from bettifit.studies.own.code import Code, is_reference
+from bettifit.studies.own.imported import ImportSettings
+from bettifit.studies.own.program import ProgramSettings
+from bettifit.studies.own.roster import roster
+from bettifit.studies.reading import ReadingSettings
+from bettifit.studies.settings import read_toml
 
 Start = Literal["data", "random", "shared"]
 GridSide = Annotated[int, Field(ge=2, le=50)]
 MOST_RUNS = 1_000_000
+DEFAULT_MODELS = ("dorsogna", "alignment", "random-walk", "vicsek")
 
 
-class FitSettings(Settings):
+class FitSettings(ReadingSettings):
     data: tuple[Path, ...] = ()  # empty for tracks passed in memory
-    models: tuple[SkipValidation[Model], ...] = Field(
-        ("dorsogna", "alignment", "random-walk", "vicsek"),
-        validate_default=True,
-    )
+    models: tuple[Any, ...] | None = None  # names, `file.py:name` or objects
+    summaries: tuple[Any, ...] = ()
+    programs: dict[str, ProgramSettings] = Field(default_factory=dict)
+    imports: dict[str, ImportSettings] = Field(default_factory=dict)
     runs: int = Field(1000, ge=1, le=MOST_RUNS)
     seed: int = Field(0, ge=0)
     method: Literal["learned", "abc", "aabc", "smc"] = "learned"
@@ -41,22 +47,37 @@ class FitSettings(Settings):
     map: Literal["bank", "grid", "off"] = "bank"
     map_grid: tuple[GridSide, GridSide, GridSide] = (30, 30, 11)
     embedding: Literal["tsne", "pca"] = "tsne"
-    interval: Positive | None = None
-    length_unit: str | None = None
-    time_unit: str | None = None
     output: Path | None = None
     bank: Path | None = None
     workers: int | None = Field(None, ge=1, le=1024)
 
-    @field_validator("models", mode="before")
+    @cached_property
+    def roster(self) -> tuple[Model, ...]:
+        """The candidates. This loads users' code and checks their files."""
+        sections = {**self.programs, **self.imports}
+        for name in sections:
+            if name.lower() in MODELS or (name in self.programs and name in self.imports):
+                raise InputError(f"Two models are called {name}. Rename yours.")
+        given = (*DEFAULT_MODELS, *sections) if self.models is None else self.models
+        return roster(given, self.priors, sections)
+
+    @cached_property
+    def own_summaries(self) -> tuple[Code, ...]:
+        return tuple(map(Code.of, self.summaries))
+
+    @field_validator("models", "summaries", mode="before")
     @classmethod
-    def _find_models(cls, given: Any) -> tuple[Model, ...]:
-        names = given.split(",") if isinstance(given, str) else given
-        names = names if isinstance(names, list | tuple) else [names]
-        models = tuple(dict.fromkeys(find_model(name) for name in names if name != ""))
-        if not models or len({model.name for model in models}) < len(models):
-            raise InputError("Name at least one model, and give each its own name.")
-        return models
+    def _list_once(cls, given: Any) -> Any:
+        if given is None:
+            return None
+        items = given.split(",") if isinstance(given, str) else given
+        listed = []
+        for item in items if isinstance(items, list | tuple) else [items]:
+            if isinstance(item, str):
+                item = item.strip().lower() if item.strip().lower() in MODELS else item.strip()
+            if item != "" and item not in listed:
+                listed.append(item)
+        return listed
 
     @field_validator("priors", mode="before")
     @classmethod
@@ -93,8 +114,25 @@ class FitSettings(Settings):
         if not stored.data:
             raise InputError(f'{path}: no data are named. Add a line such as data = "tracks.csv".')
         kept = {k: v for k, v in stored.priors.items() if k.rpartition(".")[2] not in given.priors}
+
+        def beside(items: tuple[Any, ...]) -> tuple[Any, ...]:
+            return tuple(
+                (path.parent / Path(item).expanduser()).as_posix() if is_reference(item) else item
+                for item in items
+            )
+
+        def moved(sections: Mapping[str, ProgramSettings | ImportSettings]) -> dict[str, Any]:
+            return {
+                name: section.model_copy(update={"folder": path.parent / section.folder})
+                for name, section in sections.items()
+            }
+
         changes = {
             "data": tuple(path.parent / file for file in stored.data),
+            "models": stored.models and beside(stored.models),
+            "summaries": beside(stored.summaries),
+            "programs": moved(stored.programs),
+            "imports": moved(stored.imports),
             "output": stored.output and path.parent / stored.output,
             "bank": stored.bank and path.parent / stored.bank,
             **{name: getattr(given, name) for name in given.model_fields_set},
@@ -104,9 +142,23 @@ class FitSettings(Settings):
 
     def repeatable(self) -> dict[str, Any]:
         """The settings that decide the result, as a study file would hold them."""
-        values = dict(self) | {
+        values = {name: getattr(self, name) for name in FitSettings.model_fields} | {
             "data": [file.as_posix() for file in self.data],
-            "models": [model.name for model in self.models],
+            "models": [
+                item if is_reference(item) else model.name
+                for item, model in zip(self.models or self.roster, self.roster, strict=True)
+            ],
+            "summaries": [
+                item if is_reference(item) else code.name
+                for item, code in zip(self.summaries, self.own_summaries, strict=True)
+            ],
+            **{
+                kind: {
+                    name: section.model_dump(mode="json", exclude_defaults=True)
+                    for name, section in getattr(self, kind).items()
+                }
+                for kind in ("programs", "imports")
+            },
             "priors": {
                 key: str(value) if isinstance(value, Prior) else value
                 for key, value in self.priors.items()

@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from numpy.random import Generator, SeedSequence
 from numpy.typing import NDArray
 
-from bettifit.bank import Bank, Progress, Stage, fill, given_stage, prior_stage
+from bettifit.bank import Bank, Progress, Run, Stage, fill, given_stage, prior_stage
 from bettifit.bank.stages import Kind
 from bettifit.data.arrays import Floats, Ints
 from bettifit.data.errors import InputError
@@ -19,11 +20,23 @@ from bettifit.data.seeds import substream
 from bettifit.data.setup import Scales
 from bettifit.data.tracks import Tracks
 from bettifit.inference.distances import by_dimension, crocker_distances
-from bettifit.studies.fit.candidates import Candidate, candidates_for, plan_for
+from bettifit.studies.crockers import labelled
+from bettifit.studies.fit.candidates import Candidate, Sampler, bank_for, candidates_for
 from bettifit.studies.fit.experiment import Experiment, design
 from bettifit.studies.fit.settings import FitSettings
+from bettifit.studies.own.base import OwnModel
 from bettifit.summaries.features import FeatureTable
 from bettifit.summaries.looks import unlikeness
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Movie:
+    """Tracks, real or simulated, with what the report shows of them."""
+
+    tracks: Tracks
+    crocker: xr.DataArray
+    speed: float  # median
+    spacing: float  # median distance to the nearest neighbour
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,6 +50,7 @@ class Runs:
     distance: Floats  # from the data's crocker
     unlikeness: Floats  # to the data's looks
     failures: Counter[str]
+    failure_details: Mapping[str, str]
 
     def __len__(self) -> int:
         return len(self.index)
@@ -67,7 +81,7 @@ class Study:
             settings=settings,
             experiment=experiment,
             candidates=candidates,
-            bank=Bank(bank, plan_for(experiment, candidates, settings.seed)),
+            bank=bank_for(bank, experiment, candidates, settings.seed),
         )
 
     @cached_property
@@ -85,7 +99,10 @@ class Study:
     @cached_property
     def table(self) -> FeatureTable:
         motion = self.experiment.motion.features(self.experiment.tracks)
-        return FeatureTable(tuple(motion), self.experiment.recipe)
+        own = {name: summary.features for name, summary in self.experiment.own_summaries.items()}
+        if any(isinstance(model, OwnModel) for model in self.settings.roster):
+            own["drift"] = self.experiment.drift.features
+        return FeatureTable(tuple(motion), self.experiment.recipe, own)
 
     @cached_property
     def observed_row(self) -> Floats:
@@ -100,12 +117,26 @@ class Study:
         return np.random.default_rng(substream(SeedSequence(self.settings.seed), *purpose))
 
     def prior_runs(self) -> dict[str, Runs]:
-        seed, runs = self.settings.seed, self.settings.runs
-        stages = [
-            prior_stage(name, candidate.priors, root_seed=seed, runs=runs)
-            for name, candidate in self.candidates.items()
-        ]
+        stages = [self.first_stage(name, self.settings.runs) for name in self.candidates]
         return {runs.stage.model: runs for runs in self.simulate(stages)}
+
+    def first_stage(self, model: str, runs: int) -> Stage:
+        """So many draws from the prior or, for a model of existing runs, all of those."""
+        candidate, seed = self.candidates[model], self.settings.seed
+        if not (imported := candidate.imported):
+            return prior_stage(model, candidate.priors, root_seed=seed, runs=runs)
+        runs = len(imported.files)
+        drawn = prior_stage(model, candidate.priors, root_seed=seed, runs=runs)
+        return replace(
+            drawn,
+            name="imported",
+            kind="imported",
+            parameters={**drawn.parameters, **imported.values},  # errors of measurement are drawn
+            log_density=np.full(runs, np.nan),
+        )
+
+    def sampler(self, model: str) -> Sampler:
+        return self.candidates[model].sampler_in(self.bank.folder_of(model))
 
     def stage_at(
         self, model: str, kind: Kind, shares: Floats, density: Floats | float = np.nan
@@ -122,27 +153,46 @@ class Study:
 
     def simulate(self, stages: Sequence[Stage]) -> list[Runs]:
         """Fill the stages, as far as the bank has not, and read them."""
-        samplers = {name: candidate.sampler for name, candidate in self.candidates.items()}
-        fill(self.bank, stages, samplers, workers=self.settings.workers, progress=self.progress)
+        fill(
+            self.bank,
+            stages,
+            {name: self.sampler(name) for name in self.candidates},
+            workers=self.settings.workers,
+            progress=self.progress,
+            batch_runs={name: own.batch_runs for name, own in self.candidates.items()},
+        )
         return [self._read(stage) for stage in stages]
 
     def crockers(self, runs: Runs) -> Iterator[NDArray[Any]]:
         """One at a time, since a large bank's would not fit in memory."""
         return (run.summaries["crocker"] for run in self.bank.runs(runs.stage) if not run.failure)
 
+    def movie(self, tracks: Tracks) -> Movie:
+        experiment, recipe = self.experiment, self.experiment.recipe
+        speed, spacing = experiment.recipes["looks"](tracks)[:2].tolist()
+        crocker = labelled(recipe(tracks), recipe, experiment.file_frames(recipe.frames))
+        return Movie(tracks=tracks, crocker=crocker, speed=speed, spacing=spacing)
+
+    def unlikeness(self, run: Run) -> float:
+        return unlikeness(run.summaries["looks"], self.observed["looks"])
+
     def _read(self, stage: Stage) -> Runs:
         crocker = by_dimension(self.observed["crocker"][None])
         index, features, distance, unlike, failures = [], [], [], [], Counter[str]()
+        details: dict[str, str] = {}
         for run in self.bank.runs(stage):
             if run.failure:
-                failures[run.failure] += 1
+                reason, _, detail = run.failure.partition("\n")
+                failures[reason] += 1
+                if detail:
+                    details.setdefault(reason, detail)
                 continue
             index.append(run.index)
             features.append(self.table.row(run.summaries))
             distance.append(
                 crocker_distances(by_dimension(run.summaries["crocker"][None]), crocker)
             )
-            unlike.append(unlikeness(run.summaries["looks"], self.observed["looks"]))
+            unlike.append(self.unlikeness(run))
         return Runs(
             stage=stage,
             index=np.array(index, np.int64),
@@ -151,4 +201,5 @@ class Study:
             distance=np.ravel(distance),
             unlikeness=np.array(unlike),
             failures=failures,
+            failure_details=details,
         )

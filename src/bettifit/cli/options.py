@@ -1,0 +1,84 @@
+"""Options that several commands share."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from cyclopts import Parameter
+
+from bettifit.data.errors import InputError
+
+OUTPUT = Parameter(name=["--output", "-o"])
+
+
+@Parameter(name="*", group="Reading the data")
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How a file of tracks is read.
+
+    Parameters
+    ----------
+    format
+        The file's format, where its content does not show it.
+    column
+        Name the column of a role, as in x=Xpos or "track=Cell no". Repeat for more.
+    pixel_size
+        Multiply positions in pixels by this, or by one number for each axis, as in 0.3,0.3,2.
+    movie
+        Use only this one of the movies that a file pools.
+    interval
+        Time from one frame to the next, where the file has no times.
+    length_unit
+        Unit of the positions, where the file states none, or of the pixel size.
+    time_unit
+        Unit of time, where the file states none.
+    """
+
+    format: str | None = None
+    column: list[str] | None = None
+    pixel_size: str | None = None
+    movie: str | None = None
+    interval: float | None = None
+    length_unit: str | None = None
+    time_unit: str | None = None
+
+    def keywords(self) -> dict[str, Any]:
+        values = asdict(self) | {"pixel_size": self._pixel_size()}
+        values["columns"] = assignments(values.pop("column") or [], like="x=Xpos") or None
+        return {name: value for name, value in values.items() if value is not None}
+
+    def _pixel_size(self) -> float | list[float] | None:
+        if self.pixel_size is None:
+            return None
+        words = self.pixel_size.split(",")
+        if len(words) == 2 and all(map(str.isdigit, words)):
+            raise InputError(
+                f"The pixel size {self.pixel_size} could be one number or two. Write "
+                f"{'.'.join(words)} or {'.0,'.join(words)}.0."
+            )
+        try:
+            sizes = [float(word) for word in words]
+        except ValueError:
+            raise InputError(
+                f"The pixel size cannot be {self.pixel_size!r}. Give numbers alone, as in 0.65."
+            ) from None
+        return sizes if len(sizes) > 1 else sizes[0]
+
+
+def assignments(words: list[str], *, like: str = "C=1.8") -> dict[str, str]:
+    values: dict[str, str] = {}
+    for word in words:
+        name, equals, value = (part.strip() for part in word.partition("="))
+        if not equals or name in values:
+            raise InputError(f"Cannot use {word!r}. Give each name once, as in {like}.")
+        values[name] = value
+    return values
+
+
+def check_output(path: Path, *, overwrite: bool) -> None:
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder. Name a file to write.")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path}: this file exists. Name another, or add --overwrite.")
+    if not path.parent.is_dir():
+        raise InputError(f"{path.parent}: there is no such folder. Create it first.")

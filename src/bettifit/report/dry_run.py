@@ -1,0 +1,25 @@
+"""The page of a dry run."""
+
+from pathlib import Path
+
+from bettifit.report.facts import cost_of, facts_of
+from bettifit.report.movies import colours_of, side_by_side
+from bettifit.report.page import write_page
+from bettifit.studies.fit.trial import DryRun
+
+PAGE = "dry-run.html"
+
+
+def write_dry_run(trial: DryRun, folder: Path) -> None:
+    study, colours = trial.study, colours_of(trial.models)
+    simulated = {name: sample.movie for name, sample in trial.models.items() if sample.movie}
+    folder.mkdir(parents=True, exist_ok=True)
+    write_page(
+        "dry_run.html",
+        folder / PAGE,
+        trial=trial,
+        cost=cost_of(trial),
+        colours=colours,
+        facts=facts_of(study.tracks.describe()),
+        **side_by_side(study.experiment, study.movie(study.experiment.tracks), simulated, colours),
+    )

@@ -1,0 +1,44 @@
+"""Movies side by side, as the macro `cinema` of `templates/parts.html` shows them."""
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from bettifit.report import animation
+from bettifit.report.page import COLOURS, INK
+from bettifit.studies.fit.experiment import Experiment
+from bettifit.studies.fit.study import Movie
+
+
+def colours_of(models: Iterable[str]) -> dict[str, str]:
+    return dict(zip(models, itertools.cycle(COLOURS), strict=False))
+
+
+def side_by_side(
+    experiment: Experiment, data: Movie, simulated: Mapping[str, Movie], colours: Mapping[str, str]
+) -> dict[str, Any]:
+    setup, (length, time) = experiment.setup, experiment.units
+    movies = [("Your cells", INK, data)]
+    movies += [(name, colours[name], movie) for name, movie in simulated.items()]
+    frames = animation.frames_to_show(
+        int(data.tracks.frame[0]), len(setup.population) - 1, int(setup.population[-1])
+    )
+    view = setup.field[:2]
+    bar = 10 ** math.floor(math.log10(setup.field[0] / 2.5))
+    player = {
+        "frames": experiment.file_frames(frames).tolist(),
+        "field": [side / max(view) * animation.GRID for side in view],
+        "bar": {"share": bar / view[0], "label": f"{bar:g} {data.tracks.length_unit or ''}"},
+        "movies": [
+            {"colour": colour, **animation.packed(movie.tracks, frames, view)}
+            for _, colour, movie in movies
+        ],
+    }
+    return {
+        "experiment": experiment,
+        "length": length,
+        "time": time,
+        "movies": movies,
+        "player": player,
+    }

@@ -1,0 +1,134 @@
+"""A few runs of each model that leave nothing behind: before a fit, or in place of one."""
+
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import joblib
+import numpy as np
+
+from bettifit.bank import Run, attempt
+from bettifit.bank.batches import write_batch
+from bettifit.data.errors import InputError, SimulationError
+from bettifit.studies.fit.candidates import Sampler
+from bettifit.studies.fit.study import Movie, Study
+from bettifit.studies.own.base import OwnModel
+
+FIRST_RUNS = 10  # if that many fail, so will the rest
+DRY_RUNS = 6
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sample:
+    """One model's part of a dry run."""
+
+    runs: Sequence[Run]
+    planned: int  # runs that the fit would still make
+    seconds: float  # for a run, on one core
+    size: float  # bytes for a run
+    nearest: Run | None  # to the data, in speed, spacing and layout
+    movie: Movie | None
+
+    @property
+    def failures(self) -> list[str]:
+        return [run.failure for run in self.runs if run.failure]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class DryRun:
+    """A few runs of each model for the first movie, and what the whole fit would cost."""
+
+    study: Study
+    movies: int  # that each need their own runs
+    models: Mapping[str, Sample]
+
+    @property
+    def workers(self) -> int:
+        return self.study.settings.workers or joblib.cpu_count()
+
+    @property
+    def seconds(self) -> float:
+        """Of simulating."""
+        return self.movies * sum(m.planned * m.seconds for m in self.models.values()) / self.workers
+
+    @property
+    def size(self) -> float:
+        """The bytes that the bank would gain."""
+        return self.movies * sum(m.planned * m.size for m in self.models.values())
+
+    def __repr__(self) -> str:
+        return f"<DryRun: about {self.seconds:,.0f} s and {self.size / 1e6:,.0f} MB>"
+
+
+def check_own_models(study: Study) -> None:
+    """Stop if the first runs of a user's model all fail, before the bank takes them for results."""
+    tried = {entry.model for entry in study.bank.check().stages}
+    for name, candidate in study.candidates.items():
+        if name in tried or not isinstance(candidate.sampler.model, OwnModel):
+            continue
+        failures = []
+        for run in islice(_first_runs(study, candidate.sampler), FIRST_RUNS):
+            if not run.failure:
+                break
+            failures.append(run.failure)
+        else:
+            reason, _, detail = failures[0].partition("\n")
+            raise InputError(
+                f"The first {len(failures)} runs of {name} all failed, so the fit has not begun. "
+                f"Mend the model or narrow its priors. The first failed because {reason}.\n"
+                f"{detail}".rstrip()
+            )
+
+
+def dry_run(study: Study, movies: int) -> DryRun:
+    models = {name: _sample(study, name) for name in study.candidates}
+    return DryRun(study=study, movies=movies, models=models)
+
+
+def _first_runs(study: Study, sampler: Sampler) -> Iterator[Run]:
+    stage = study.first_stage(sampler.model.name, FIRST_RUNS)
+    return (attempt(sampler, stage, index) for index in range(len(stage)))
+
+
+def _sample(study: Study, name: str) -> Sample:
+    candidate, stage = study.candidates[name], study.first_stage(name, study.settings.runs)
+    with tempfile.TemporaryDirectory() as scratch:
+        sampler, runs, clock = candidate.sampler_in(Path(scratch)), [], [time.perf_counter()]
+        for run in islice(_first_runs(study, sampler), DRY_RUNS):
+            runs.append(run)
+            clock.append(time.perf_counter())
+        kept = sum(file.stat().st_size for file in Path(scratch).rglob("*.nc")) / len(runs)
+        size = kept + _size_in_batch(Path(scratch, "batch.nc"), runs, candidate.batch_runs)
+        finished = (run for run in runs if not run.failure)
+        nearest = min(finished, key=study.unlikeness, default=None)
+        movie = None
+        if nearest:
+            try:
+                movie = study.movie(sampler.tracks(nearest.parameters, stage.seed(nearest.index)))
+            except SimulationError:  # a model that does not repeat itself
+                nearest = None
+    settings = study.settings
+    fresh = {"smc": settings.rounds, "aabc": 1}.get(settings.method, 0) * settings.fresh_runs
+    missing = sum(map(len, study.bank.missing(stage)))
+    seconds = np.diff(clock)
+    return Sample(
+        runs=runs,
+        planned=missing + fresh + settings.predictive_runs + 1,
+        seconds=float(seconds[len(runs) > 1 :].mean()),  # the first may have been compiling
+        size=size,
+        nearest=nearest,
+        movie=movie,
+    )
+
+
+def _size_in_batch(path: Path, runs: Sequence[Run], batch_runs: int) -> float:
+    """Bytes for a run, with its share of the file's own overhead."""
+    sizes = []
+    for part in (runs[:1], runs):
+        write_batch(path, part)
+        sizes.append(path.stat().st_size)
+    each = max(sizes[1] - sizes[0], 0) / max(len(runs) - 1, 1)
+    return each + (sizes[0] - each) / batch_runs

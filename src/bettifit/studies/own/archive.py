@@ -1,0 +1,42 @@
+"""The tracks of a program's runs, kept one to a file, so that no run is made twice."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from numpy.random import SeedSequence
+
+from bettifit.bank.batches import Run, read_batch, write_batch
+from bettifit.data.errors import SimulationError
+from bettifit.data.setup import Setup
+from bettifit.data.tracks import Tracks
+from bettifit.models import Model
+from bettifit.studies.own.process import Interrupted
+
+
+def recalled(
+    folder: Path, model: Model, parameters: Mapping[str, float], setup: Setup, seed: SeedSequence
+) -> Tracks:
+    """The run's tracks from `folder`, where it is first simulated if need be."""
+    *_, stage, number = seed.spawn_key
+    path = folder / f"{stage:08x}-{number:07d}.nc"
+    if not path.exists():
+        try:
+            tracks = model.simulate(parameters, setup, seed)
+            kept = {"tracks": np.column_stack([tracks.frame, tracks.track, tracks.positions])}
+            failure = ""
+        except Interrupted:
+            raise  # with a longer time limit, it is worth another try
+        except SimulationError as error:
+            kept, failure = {}, str(error)
+        folder.mkdir(parents=True, exist_ok=True)
+        run = Run(
+            index=number, parameters=parameters, log_density=np.nan, summaries=kept, failure=failure
+        )
+        write_batch(path, [run])
+    (run,) = read_batch(path)
+    if run.failure:
+        raise SimulationError(run.failure)
+    rows = run.summaries["tracks"]
+    frame, track = rows[:, :2].T.astype(np.int64, order="C")
+    return Tracks(frame=frame, track=track, positions=rows[:, 2:].copy(), interval=setup.interval)

@@ -1,0 +1,41 @@
+"""What users' models share: parameters that the user names, and no default priors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from numpy.random import SeedSequence
+
+from bettifit.data.constants import Constant
+from bettifit.data.errors import InputError
+from bettifit.data.priors import as_prior
+from bettifit.data.setup import Setup
+from bettifit.data.tracks import Tracks
+
+_TAKEN = ("localisation", "jitter", "chain", "draw")  # by the observation step, and by ArviZ
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnModel:
+    name: str
+    story: str = field(default="follow your own model", compare=False)
+    constants: tuple[Constant, ...] = field(default=(), compare=False)
+    revision: int = 1
+
+    def simulate(self, parameters: Mapping[str, float], setup: Setup, seed: SeedSequence) -> Tracks:
+        raise NotImplementedError
+
+
+def constants_from(model: str, priors: object) -> tuple[Constant, ...]:
+    """From each parameter's name to its prior or value; None leaves that to the study."""
+    if not isinstance(priors, Mapping):
+        raise InputError(f'{model}: priors must be a dictionary, such as {{"bias": (0, 1)}}.')
+    constants = []
+    for name, given in priors.items():
+        if name in _TAKEN or not isinstance(name, str) or not name.strip():
+            raise InputError(f"{model}: a parameter cannot be called {name!r}. Rename it.")
+        try:
+            prior = None if given is None else as_prior(given)
+        except InputError as error:
+            raise InputError(f"{model}: the prior of {name}: {error}") from None
+        constants.append(Constant(name=name, meaning="", published=prior, signed=True))
+    return tuple(constants)

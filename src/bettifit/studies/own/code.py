@@ -1,0 +1,126 @@
+"""A user's Python object: loaded from a file, frozen for the workers, and called with care."""
+
+import pickle
+import runpy
+import sys
+import traceback
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from bettifit.data.errors import InputError, SimulationError
+from bettifit.studies.own.digest import CodeDigest
+
+
+def is_reference(text: object) -> bool:
+    """Whether this is meant as `file.py:name`."""
+    return isinstance(text, str) and (":" in text or text.lower().endswith(".py"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Code:
+    """Workers get the object as it was when the study began, whatever is edited later."""
+
+    digest: str
+    name: str = field(compare=False)
+    target: Any = field(compare=False)
+    folder: Path | None = field(compare=False)  # where its imports are looked for
+    pickled: bytes = field(compare=False, repr=False)
+    # Unpickling a class updates the one that a worker has, so no study may use another's copy.
+    loading: str = field(default_factory=lambda: uuid.uuid4().hex, compare=False)
+
+    @classmethod
+    def of(cls, given: object) -> "Code":
+        """From `file.py:name`, or the object itself."""
+        folder, name = None, getattr(given, "__name__", type(given).__name__)
+        if isinstance(given, str):
+            file, _, name = given.rpartition(":")
+            if not name.isidentifier() or not file:
+                raise InputError(f"{given}: name the file and what is in it, as in model.py:drift.")
+            path = Path(file).expanduser().resolve()
+            folder, given = path.parent, _load(path, name)
+        digest = CodeDigest(given)
+        for module in digest.modules:  # or a worker would use the version it imported before
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            pickled = cloudpickle.dumps(given)
+        except (TypeError, pickle.PicklingError) as error:
+            raise InputError(
+                f"{name} cannot be sent to the workers: {error}. Make such things inside it."
+            ) from error
+        finally:
+            for module in digest.modules:
+                cloudpickle.unregister_pickle_by_value(module)
+        return cls(digest=str(digest), name=name, target=given, folder=folder, pickled=pickled)
+
+    def __post_init__(self) -> None:
+        if self.folder and str(self.folder) not in sys.path:
+            sys.path.append(str(self.folder))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _received, (self.digest, self.name, self.folder, self.pickled, self.loading)
+
+
+@lru_cache(maxsize=32)  # so that a worker compiles a Numba function once in a study
+def _received(digest: str, name: str, folder: Path | None, pickled: bytes, loading: str) -> Code:
+    target = pickle.loads(pickled)
+    return Code(digest=digest, name=name, target=target, folder=folder, pickled=pickled)
+
+
+def _load(path: Path, name: str) -> object:
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file. Check the path.")
+    known, search, no_bytecode = set(sys.modules), list(sys.path), sys.dont_write_bytecode
+    sys.path.insert(0, str(path.parent))
+    sys.dont_write_bytecode = True  # bytecode can outlive an edit made within the same second
+    try:
+        content = runpy.run_path(str(path))
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"{path}: loading this file raised {_described(error)}: {error}. Mend it."
+        ) from error
+    finally:
+        sys.path[:], sys.dont_write_bytecode = search, no_bytecode
+        for key in set(sys.modules) - known:  # its neighbours are read afresh next time too
+            stem = path.parent / key.partition(".")[0]
+            file = Path(getattr(sys.modules[key], "__file__", None) or "")
+            if file == stem.with_suffix(".py") or (
+                file.is_relative_to(stem) and file.suffix == ".py"
+            ):
+                del sys.modules[key]
+    if name not in content:
+        own = [
+            key for key, item in content.items() if getattr(item, "__module__", "") == "<run_path>"
+        ]
+        raise InputError(f"{path}: this defines no {name!r}. It has {', '.join(own) or 'nothing'}.")
+    return content[name]
+
+
+@contextmanager
+def blaming(culprit: str) -> Iterator[None]:
+    """Turn whatever a user's code raises into the failure of that run."""
+    try:
+        yield
+    except (SimulationError, MemoryError):  # a lack of memory is not the run's own result
+        raise
+    except (Exception, SystemExit) as error:
+        raise SimulationError(f"{culprit} raised {_described(error)}\n{error}") from error
+
+
+def _described(error: BaseException) -> str:
+    """The kind of error, and the last line of the user's file that it passed through."""
+    ours = Path(__file__).parents[2]
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not Path(frame.filename).is_relative_to(ours) and "runpy" not in frame.filename
+    ]
+    theirs = [frame for frame in frames if frame.filename == frames[0].filename]
+    place = f" in {theirs[-1].name}, line {theirs[-1].lineno}" if theirs else ""
+    return type(error).__name__ + place

@@ -1,0 +1,141 @@
+"""Digests that change whenever a user's code or files do, so that no old run is reused."""
+
+import hashlib
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from numba.extending import is_jitted
+
+_LIBRARIES = (
+    *(Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib")),
+    Path(__file__).parents[2],
+)
+# Priors have their own place in the plan, and the rest is wording or Python's bookkeeping.
+_IGNORED = {
+    *("priors", "story", "__doc__", "__annotations__", "__annotate__", "__annotate_func__"),
+    *("__builtins__", "__cached__", "__file__", "__loader__", "__path__", "__spec__"),
+    *("__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "__warningregistry__"),
+    *("__dataclass_fields__", "__dataclass_params__", "_abc_impl"),
+}
+
+
+def digest_of_files(paths: Iterable[Path]) -> str:
+    """Of the content of files, and of all files below folders."""
+    digest = hashlib.sha256()
+    for path in paths:
+        for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+            if file.is_file() and "__pycache__" not in file.parts:
+                with file.open("rb") as content:
+                    digest.update(hashlib.file_digest(content, "sha256").digest())
+    return digest.hexdigest()[:16]
+
+
+class CodeDigest:
+    """Of an object's compiled code and of every value, function and module that it refers to.
+
+    Libraries count by name alone. Comments, line numbers and the rest of a file do not count.
+    """
+
+    def __init__(self, root: object) -> None:
+        self.modules: list[ModuleType] = []  # the user's own, as far as they were reached
+        self._package = str(getattr(root, "__module__", "")).partition(".")[0]
+        self._seen: dict[int, tuple[int, object]] = {}  # holding one keeps its id from reuse
+        self._digest = hashlib.sha256()
+        pending: list[object] = [root]
+        while pending:
+            pending += self._take(pending.pop())
+
+    def __str__(self) -> str:
+        return self._digest.hexdigest()[:16]
+
+    def _take(self, value: object) -> list[object]:
+        """Add a value to the digest, and give its parts."""
+        if value is None or isinstance(value, str | bytes | int | float | complex):
+            self._digest.update(repr(value).encode(errors="replace") + b",")
+            return []
+        if not isinstance(value, tuple):  # equal tuples are shared, or not, as Python sees fit
+            if id(value) in self._seen:
+                return ["seen", self._seen[id(value)][0]]
+            self._seen[id(value)] = len(self._seen), value
+        parts = list(self._parts(value))
+        return [type(value).__name__, len(parts), *parts]
+
+    def _parts(self, value: Any) -> Iterable[object]:
+        match value:
+            case list() | tuple():
+                return value
+            case set() | frozenset():
+                return sorted(value, key=repr)
+            case dict():
+                return value.items()
+            case np.ndarray() if value.dtype != object:
+                return value.shape, value.dtype.str, hashlib.sha256(value.tobytes()).digest()
+            case np.random.Generator() | np.random.RandomState():
+                return ()
+            case CodeType():
+                return value.co_code, value.co_consts, value.co_names, value.co_varnames
+            case ModuleType():
+                return _members(value) if self._is_own(value.__name__) else [value.__name__]
+            case FunctionType() | type() if not self._is_own(value.__module__):
+                return value.__module__, value.__qualname__
+            case FunctionType():
+                return self._parts_of_function(value)
+            case type():
+                return value.__bases__, *_members(value)
+            case property():
+                return [value.fget]
+            case _ if is_jitted(value):
+                return [value.py_func]
+            case _ if hasattr(value, "__wrapped__"):
+                return [value.__wrapped__]
+        try:
+            reduced = value.__reduce_ex__(4)
+        except (TypeError, ValueError):  # such as a lock or an open file, which hold no code
+            return ()
+        return [reduced] if isinstance(reduced, str) else map(_exhausted, reduced)
+
+    def _parts_of_function(self, function: FunctionType) -> Iterator[object]:
+        yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
+        yield from _members(function)
+        yield from (cell.cell_contents for cell in function.__closure__ or ())
+        folder = Path(function.__code__.co_filename).parent
+        for name in _names_in(function.__code__):
+            if name in function.__globals__:
+                yield function.__globals__[name]
+            elif (neighbour := folder / f"{name}.py").is_file():  # imported inside the function
+                yield digest_of_files([neighbour])
+
+    def _is_own(self, name: str | None) -> bool:
+        if name == "__main__" or name not in sys.modules:
+            return True
+        module = sys.modules[name]
+        file = Path(getattr(module, "__file__", None) or "")
+        installed = {"site-packages", "dist-packages"} & set(file.parts) or any(
+            map(file.is_relative_to, _LIBRARIES)
+        )
+        package = name.partition(".")[0]
+        chosen = package == self._package and package not in sys.stdlib_module_names
+        own = file.suffix == ".py" and (chosen or not installed)
+        if own and module not in self.modules:
+            self.modules.append(module)
+        return own
+
+
+def _members(owner: object) -> list[tuple[str, object]]:
+    return [(name, item) for name, item in vars(owner).items() if name not in _IGNORED]
+
+
+def _exhausted(part: object) -> object:
+    return list(part) if isinstance(part, Iterator) else part
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)

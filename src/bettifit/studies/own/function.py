@@ -1,0 +1,111 @@
+"""A user's function or class as a model."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numba.extending import is_jitted
+from numpy.random import SeedSequence
+
+from bettifit.data.constants import Constant
+from bettifit.data.errors import InputError, SimulationError
+from bettifit.data.seeds import substream
+from bettifit.data.setup import Setup
+from bettifit.data.tracks import Tracks
+from bettifit.models import Model
+from bettifit.models.pair_force import PairForce
+from bettifit.studies.own.base import OwnModel, constants_from
+from bettifit.studies.own.code import Code, blaming
+from bettifit.studies.own.scene import Scene, conformed
+
+
+class _Parameters(dict[str, float]):
+    def __missing__(self, name: str) -> float:
+        raise SimulationError(f"it asks for {name!r}, which is not among its priors")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Function(OwnModel):
+    """Called with the parameters, a random generator and, if it takes one, the `Scene`."""
+
+    code: Code
+    arguments: int = field(compare=False)
+
+    def simulate(self, parameters: Mapping[str, float], setup: Setup, seed: SeedSequence) -> Tracks:
+        rng = np.random.default_rng(substream(seed, "motion"))
+        given = (_Parameters(parameters), rng, Scene.of(setup, seed))
+        with blaming("it"), np.errstate(all="ignore"):
+            output = _callable(self.code.target)(*given[: self.arguments])
+        return conformed(_as_tracks(output), setup)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Force(OwnModel):
+    """A Numba pair force, on the integrator of the built-in models."""
+
+    code: Code
+
+    def simulate(self, parameters: Mapping[str, float], setup: Setup, seed: SeedSequence) -> Tracks:
+        own = tuple(constant for constant in self.constants if constant.signed)
+        return _compiled(self.code, self.name, own).simulate(parameters, setup, seed)
+
+
+@lru_cache(maxsize=32)
+def _compiled(code: Code, name: str, constants: tuple[Constant, ...]) -> PairForce:
+    return PairForce(force=code.target, name=name, constants=constants)
+
+
+def model_from(given: object, offered: Callable[[str], list[str]]) -> Model:
+    """`offered(name)` gives the parameters that the study has for a model that declares none."""
+    code = Code.of(given)
+    target = code.target
+    name = getattr(target, "name", code.name)
+    story = getattr(target, "story", OwnModel.story)
+    if is_jitted(target):
+        others = list(inspect.signature(target.py_func).parameters.values())[1:]
+        priors = {p.name: None if p.default is p.empty else p.default for p in others}
+        force = _compiled(code, name, constants_from(name, priors))
+        return Force(name=name, story=force.story, constants=force.constants, code=code)
+    try:
+        with blaming(name):
+            function = _callable(target)
+    except SimulationError as error:
+        cause = str(error).replace("\n", ": ")
+        raise InputError(f"{cause}. A model's class is called without arguments.") from error
+    owner = getattr(function, "__self__", function)
+    priors = getattr(owner, "priors", None)
+    model = Function(name=name, story=story, code=code, arguments=_arguments(name, function))
+    declared = dict.fromkeys(offered(name)) if priors is None else priors
+    return replace(model, constants=constants_from(name, declared))
+
+
+def _callable(target: Any) -> Any:
+    """A class gets a fresh instance for each run, so that no state passes between runs."""
+    model = target() if isinstance(target, type) else target
+    return getattr(model, "simulate", model)
+
+
+def _arguments(name: str, function: Any) -> int:
+    for count in (3, 2):
+        try:
+            inspect.signature(function).bind(*range(count))
+        except (TypeError, ValueError):
+            continue
+        return count
+    raise InputError(
+        f"{name} is not a model. Write a function, or a class with a method `simulate`, that takes "
+        "(parameters, rng) or (parameters, rng, scene). A pair force needs @numba.njit."
+    )
+
+
+def _as_tracks(output: Any) -> Tracks:
+    try:
+        if isinstance(output, pd.DataFrame):
+            return Tracks.from_dataframe(output)
+        return output if isinstance(output, Tracks) else Tracks.from_positions(output)
+    except InputError as error:
+        raise SimulationError(f"it returned no usable positions\n{error}") from error

@@ -1,0 +1,90 @@
+"""Simulations that already exist, as a model that can only repeat them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.random import SeedSequence
+from scipy import stats
+
+from bettifit.data.arrays import Floats
+from bettifit.data.errors import InputError, SimulationError
+from bettifit.data.priors import Prior
+from bettifit.data.setup import Setup
+from bettifit.data.tracks import Tracks
+from bettifit.io import read_tracks
+from bettifit.studies.own.base import OwnModel, constants_from
+from bettifit.studies.own.digest import digest_of_files
+from bettifit.studies.own.scene import conformed
+from bettifit.studies.own.sweep import read_sweep
+from bettifit.studies.reading import ReadingSettings
+
+
+class ImportSettings(ReadingSettings):
+    """`[imports.NAME]` of a study. docs/own-models.md describes each setting."""
+
+    table: Path
+    outputs: Path | None = None
+    parameters: tuple[str, ...] | None = None
+    story: str = OwnModel.story
+    folder: Path = Path()  # that relative paths start from
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported(OwnModel):
+    definition: Mapping[str, Any]  # all that decides what a run is, for the plan
+    values: Mapping[str, Floats]  # of the parameters that vary, in each run
+    files: tuple[Path, ...] = field(compare=False)
+    settings: ImportSettings = field(compare=False)
+
+    @classmethod
+    def of(cls, name: str, settings: ImportSettings) -> "Imported":
+        table = settings.folder / settings.table
+        outputs = settings.folder / settings.outputs if settings.outputs else table.parent
+        sweep = read_sweep(table, outputs.resolve(), settings.parameters)
+        # Learning and checking take the first so many runs, and a sweep is usually sorted.
+        sweep = sweep.iloc[np.random.default_rng(0).permutation(len(sweep))]
+        priors = {key: _spread_of(column) for key, column in sweep.items()}
+        return cls(
+            name=name,
+            story=settings.story,
+            constants=constants_from(name, priors),
+            definition={**settings.options, "content_of_files": digest_of_files(sweep.index)},
+            values={
+                str(key): sweep[key].to_numpy(np.float64)
+                for key, prior in priors.items()
+                if isinstance(prior, Prior)
+            },
+            files=tuple(sweep.index),
+            settings=settings,
+        )
+
+    def simulate(self, parameters: Mapping[str, float], setup: Setup, seed: SeedSequence) -> Tracks:
+        """The run with the nearest parameters. Of equally near ones, that of the seed's number."""
+        distance = np.zeros(len(self.files))
+        for constant in self.constants:
+            if isinstance(prior := constant.published, Prior):
+                ours, wanted = self.values[constant.name], parameters[constant.name]
+                distance += (prior.share_below(ours) - prior.share_below(wanted)) ** 2
+        nearest, number = np.flatnonzero(distance == distance.min()), seed.spawn_key[-1]
+        file = self.files[number if number in nearest else nearest[number % len(nearest)]]
+        if not file.exists():
+            raise SimulationError(f"its output is missing\nThere is no {file}.")
+        try:
+            return conformed(read_tracks(file, **self.settings.options), setup)
+        except InputError as error:
+            raise SimulationError(f"its output cannot be read\n{error}") from error
+        except SimulationError as error:
+            raise SimulationError(f"{error}\nThe output is {file}.") from error
+
+
+def _spread_of(column: "pd.Series[float]") -> Prior | float:
+    """The scale on which the values are the more even. The runs themselves are the prior."""
+    low, high = float(column.min()), float(column.max())
+    if low == high:
+        return low
+    shapes = [Prior.uniform(low, high), *([Prior.loguniform(low, high)] if low > 0 else [])]
+    return min(shapes, key=lambda prior: stats.kstest(column, prior.share_below).statistic)

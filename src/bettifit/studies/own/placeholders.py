@@ -1,0 +1,21 @@
+"""Text with `{name}` in it. Other braces stay, and `{{name}}` stands for `{name}` itself."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+_PLACEHOLDER = re.compile(r"\{(\{[^\W\d]\w*\})\}|\{([^\W\d]\w*)\}")
+
+
+def names_in(texts: Iterable[str]) -> list[str]:
+    found = (match[2] for text in texts for match in _PLACEHOLDER.finditer(text))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def filled(text: str, values: Mapping[str, object]) -> str:
+    return _PLACEHOLDER.sub(lambda match: match[1] or _written(values[match[2]]), text)
+
+
+def _written(value: object) -> str:
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")  # a program may insist on a whole number
+    return str(value)

@@ -1,0 +1,63 @@
+"""Running a program once: with no shell, within a time limit, and with a log."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from bettifit.data.errors import SimulationError
+
+LOG = ".bettifit.log"
+TAIL_LINES, TAIL_BYTES = 12, 2000
+
+
+class Interrupted(SimulationError):
+    """A run that was stopped from outside, and so might finish another time."""
+
+
+def run(command: Sequence[str], folder: Path, timeout: float) -> None:
+    with (folder / LOG).open("wb") as log:
+        try:
+            process = subprocess.Popen(
+                command,
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,  # so that whatever it starts can be stopped with it
+            )
+        except OSError as error:
+            raise SimulationError(f"it could not be started\n{error}") from error
+    try:
+        status = process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        raise Interrupted(
+            with_log(f"it kept running past its limit of {timeout:g} s", folder)
+        ) from None
+    finally:
+        _stop(process)
+    if status == -9:  # SIGKILL, as when memory runs out
+        raise Interrupted(with_log("the system kept killing it", folder))
+    if status:
+        how = f"exited with status {status}" if status > 0 else f"crashed with signal {-status}"
+        raise SimulationError(with_log(f"it {how}", folder))
+
+
+def with_log(reason: str, folder: Path) -> str:
+    """The reason, and below it the end of the log."""
+    with (folder / LOG).open("rb") as log:
+        log.seek(max(0, log.seek(0, os.SEEK_END) - TAIL_BYTES))
+        lines = log.read().decode(errors="replace").strip().splitlines()[-TAIL_LINES:]
+    return "\n".join([reason, "Its log ends:", *lines] if lines else [reason])
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    if sys.platform == "win32":
+        process.kill()
+    else:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()

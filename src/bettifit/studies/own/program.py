@@ -1,0 +1,223 @@
+"""A user's program as a model."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+from numpy.random import SeedSequence
+from pydantic import Field
+
+from bettifit.data.errors import InputError, SimulationError
+from bettifit.data.seeds import substream
+from bettifit.data.setup import Setup
+from bettifit.data.tracks import Tracks
+from bettifit.io import read_tracks
+from bettifit.studies.own import placeholders, process
+from bettifit.studies.own.base import OwnModel, constants_from
+from bettifit.studies.own.digest import digest_of_files
+from bettifit.studies.own.scene import Scene, conformed
+from bettifit.studies.reading import ReadingSettings
+from bettifit.studies.settings import Positive
+
+ATTEMPTS = 3
+CELLS = "start-cells.csv"
+_OF_A_RUN = (
+    *("seed", "cells", "input", "output", "python", "frames", "interval", "duration", "count"),
+    *(f"{axis}_{end}" for axis in "xyz" for end in ("min", "max")),
+)
+_OF_A_CELL = ("id", "x", "y", "z", "vx", "vy", "vz")
+
+
+class ProgramSettings(ReadingSettings):
+    """`[programs.NAME]` of a study. docs/own-models.md describes each setting."""
+
+    command: tuple[str, ...] = Field(min_length=1)
+    output: Path = Path("tracks.csv")
+    template: Path | None = None
+    xml: dict[str, str | int | float] = Field(default_factory=dict)
+    files: tuple[Path, ...] = ()
+    cell_header: str = "id,x,y,z,vx,vy,vz"
+    cell_row: str = "{id},{x},{y},{z},{vx},{vy},{vz}"
+    timeout: Positive = 3600.0
+    story: str = OwnModel.story
+    folder: Path = Path()  # that relative paths start from
+
+
+@dataclass(frozen=True, kw_only=True)
+class Program(OwnModel):
+    definition: Mapping[str, Any]  # all that decides what a run is, for the plan
+    settings: ProgramSettings = field(compare=False)
+    command: tuple[str, ...] = field(compare=False)
+    template: str = field(compare=False)
+    copies: Mapping[Path, Path] = field(compare=False)  # place in a run's folder -> original
+
+    @classmethod
+    def of(cls, name: str, settings: ProgramSettings) -> "Program":
+        _check_inside(name, settings.output, *settings.files)
+        template = _template(name, settings)
+        folder = settings.folder.resolve()
+        first, *arguments = settings.command
+        executable = first if first == "{python}" else _executable(name, first, folder)
+        copies = {path: folder / path for path in settings.files}
+        if missing := [path for path in copies.values() if not path.exists()]:
+            raise InputError(f"{missing[0]}: there is no such file. Check the files of {name}.")
+        # A run gets its own copy of a file that an argument names, so it can overwrite nothing.
+        elsewhere = []
+        for place, word in enumerate(arguments):
+            if os.path.isfile(folder / word) and Path(word) != settings.output:  # noqa: PTH113
+                if _is_inside(Path(word)):
+                    copies[Path(word)] = folder / word
+                else:
+                    arguments[place] = str((folder / word).resolve())
+                    elsewhere.append(folder / word)
+        if unknown := set(placeholders.names_in([settings.cell_row])) - set(_OF_A_CELL):
+            raise InputError(
+                f"{name}: cell_row cannot hold {{{unknown.pop()}}}. Use {', '.join(_OF_A_CELL)}."
+            )
+        used = placeholders.names_in([*arguments, template])
+        parameters = [word for word in used if word not in _OF_A_RUN]
+        local = {"timeout", "story", "folder"}
+        return cls(
+            name=name,
+            story=settings.story,
+            constants=constants_from(name, dict.fromkeys(parameters)),
+            definition=settings.model_dump(mode="json", exclude=local)
+            | {
+                "content_of_files": digest_of_files(
+                    [Path(executable), *copies.values(), *elsewhere]
+                    + ([folder / settings.template] if settings.template else [])
+                )
+            },
+            settings=settings,
+            command=(executable, *arguments),
+            template=template,
+            copies=copies,
+        )
+
+    def simulate(self, parameters: Mapping[str, float], setup: Setup, seed: SeedSequence) -> Tracks:
+        for _ in range(ATTEMPTS - 1):
+            try:
+                return self._attempt(parameters, setup, seed)
+            except process.Interrupted:
+                continue
+        return self._attempt(parameters, setup, seed)
+
+    def _attempt(self, parameters: Mapping[str, float], setup: Setup, seed: SeedSequence) -> Tracks:
+        settings, scene = self.settings, Scene.of(setup, seed)
+        values = {**parameters, **self._facts(scene, seed)}
+        with tempfile.TemporaryDirectory(prefix="bettifit-", ignore_cleanup_errors=True) as scratch:
+            folder = Path(scratch)
+            self._prepare(folder, scene, values)
+            command = [placeholders.filled(word, values) for word in self.command]
+            process.run(command, folder, settings.timeout)
+            try:
+                return conformed(read_tracks(folder / settings.output, **settings.options), setup)
+            except InputError as error:
+                reason = f"its output cannot be read\n{error}".replace(scratch + os.sep, "")
+            except SimulationError as error:
+                reason = str(error)
+            raise SimulationError(process.with_log(reason, folder))
+
+    def _facts(self, scene: Scene, seed: SeedSequence) -> dict[str, object]:
+        low, high = _in_3d(np.array([scene.low, scene.high])).tolist()
+        return {
+            # Positive and within 31 bits, since many programs take 0 or less as "use the clock".
+            "seed": int(np.random.default_rng(substream(seed, "motion")).integers(1, 2**31)),
+            "cells": CELLS,
+            "input": self.settings.template.name if self.settings.template else "",
+            "output": self.settings.output,
+            "python": sys.executable,
+            "frames": scene.frames,
+            "interval": scene.interval,
+            "duration": (scene.frames - 1) * scene.interval,
+            "count": len(scene.start),
+            **{f"{axis}_min": value for axis, value in zip("xyz", low, strict=True)},
+            **{f"{axis}_max": value for axis, value in zip("xyz", high, strict=True)},
+        }
+
+    def _prepare(self, folder: Path, scene: Scene, values: Mapping[str, object]) -> None:
+        for place, original in self.copies.items():
+            (folder / place).parent.mkdir(parents=True, exist_ok=True)
+            if original.is_dir():
+                shutil.copytree(original, folder / place, dirs_exist_ok=True)
+            else:
+                shutil.copy(original, folder / place)
+        output = folder / self.settings.output
+        (output.parent if output.suffix else output).mkdir(parents=True, exist_ok=True)
+        (folder / CELLS).write_text("".join(self._cell_lines(scene)), encoding="utf-8")
+        if self.settings.template:
+            text = placeholders.filled(self.template, values)
+            (folder / self.settings.template.name).write_text(text, encoding="utf-8")
+
+    def _cell_lines(self, scene: Scene) -> Iterator[str]:
+        if self.settings.cell_header:
+            yield self.settings.cell_header + "\n"
+        states = np.hstack([_in_3d(scene.start), _in_3d(scene.velocities)]).tolist()
+        for number, state in enumerate(states):
+            cell = dict(zip(_OF_A_CELL, [number, *state], strict=True))
+            yield placeholders.filled(self.settings.cell_row, cell) + "\n"
+
+
+def _in_3d(points: Any) -> Any:
+    return np.pad(points, [(0, 0), (0, 3 - points.shape[1])])
+
+
+def _is_inside(path: Path) -> bool:
+    return not path.is_absolute() and ".." not in path.parts
+
+
+def _check_inside(name: str, *paths: Path) -> None:
+    for path in paths:
+        if not _is_inside(path):
+            raise InputError(
+                f"{name}: {path} would lie outside a run's own folder. Give a relative path "
+                "without `..`."
+            )
+
+
+def _executable(name: str, word: str, folder: Path) -> str:
+    found = shutil.which(str(folder / Path(word).expanduser())) or shutil.which(word)
+    if not found:
+        raise InputError(
+            f"{name}: {word!r} is not a program, in {folder} or on the PATH. Give the program and "
+            "each argument as separate entries of `command`, and make the file executable."
+        )
+    return str(Path(found).absolute())
+
+
+def _template(name: str, settings: ProgramSettings) -> str:
+    """The template's text, with the values of `xml` put in."""
+    if not settings.template:
+        if settings.xml or "input" in placeholders.names_in(settings.command):
+            raise InputError(f'{name}: no template is named. Add template = "FILE".')
+        return ""
+    path = settings.folder / settings.template
+    try:
+        if not settings.xml:
+            return path.read_text(encoding="utf-8-sig")
+        root = ElementTree.parse(path).getroot()
+    except (OSError, UnicodeError, ElementTree.ParseError) as error:
+        raise InputError(f"{path}: {error}. Check the template of {name}.") from error
+    for place, value in settings.xml.items():
+        element, _, attribute = place.partition("/@")
+        try:
+            found = root.findall(element)
+        except (SyntaxError, TypeError):
+            found = []
+        if len(found) != 1:
+            raise InputError(
+                f"{path}: {len(found)} elements match {element!r}. Give the path of exactly one, "
+                f"from below <{root.tag}>."
+            )
+        if attribute:
+            found[0].set(attribute, str(value))
+        else:
+            found[0].text = str(value)
+    return ElementTree.tostring(root, encoding="unicode")
