@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -43,6 +44,12 @@ def test_case_14_runs_differ_from_each_other_and_not_between_workers(tmp_path):
     serial = filled(tmp_path / "serial")
     assert len({draw for *_, draw in serial}) == 100
     assert filled(tmp_path / "parallel", workers=4) == serial
+
+
+def test_workers_follow_a_change_of_folder(tmp_path, monkeypatch):
+    first = filled(tmp_path / "first", 20, workers=4)
+    monkeypatch.chdir(tmp_path)
+    assert filled(Path("second"), 20, workers=4) == first
 
 
 def test_a_larger_bank_adds_only_the_new_runs(tmp_path):

@@ -59,7 +59,7 @@ def fill(
         progress(done, wanted)
         jobs = (
             joblib.delayed(_run_batch)(
-                bank.path_of(stage, runs), simulators[stage.model], _orders(stage, runs)
+                bank.path_of(stage, runs), simulators[stage.model], _orders(stage, runs), Path.cwd()
             )
             for stage, runs in batches
         )
@@ -106,7 +106,8 @@ def attempt(simulator: Simulator, stage: Stage, run: int) -> Run:
         return _run(simulator, *_orders(stage, range(run, run + 1)))
 
 
-def _run_batch(path: Path, simulator: Simulator, orders: Sequence[_Order]) -> int:
+def _run_batch(path: Path, simulator: Simulator, orders: Sequence[_Order], here: Path) -> int:
+    os.chdir(here)  # a worker may have been started for an earlier fit, in another folder
     # One thread, here as in a worker, or sums would be rounded differently.
     with threadpool_limits(1):
         write_batch(path, [_run(simulator, order) for order in orders])
