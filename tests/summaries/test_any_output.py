@@ -1,6 +1,7 @@
 """Whatever tracks a user's model gives are summarised, or fail with a reason."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -78,6 +79,16 @@ def test_cells_outside_the_field_are_the_first_to_be_hidden(count, seen):
     tracks = bf.Tracks.from_positions([[[x, 5] for x in (40, 1, -5, 11, 9)]])
     observation = Observation(field=(10, 10), histories=np.array([[count, 0]]))
     assert sorted(observation(tracks, SeedSequence(0)).positions[:, 0]) == seen
+
+
+@pytest.mark.parametrize("ids", [np.arange(30), np.full(30, -1)], ids=["tracked", "untracked"])
+def test_without_ids_a_falling_count_hides_cells_for_good(ids):
+    still = bf.Tracks.from_positions(np.tile(np.random.default_rng(0).random((30, 2)), (6, 1, 1)))
+    observation = Observation(field=(1, 1), histories=np.arange(30, 0, -5)[:, None])
+    seen = observation(replace(still, track=np.tile(ids, 6)), SeedSequence(0))
+    clouds = [set(seen.positions[seen.frame == frame, 0]) for frame in range(6)]
+    assert all(later < earlier for earlier, later in pairwise(clouds))
+    assert seen.describe()["tracks"] == 0
 
 
 def test_a_long_step_across_a_slab_breaks_no_track():

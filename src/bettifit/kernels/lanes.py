@@ -184,7 +184,7 @@ def total(_: Any, value: Any) -> Any:
 def knots_to(highest: float) -> Singles:
     """The values, up to just past `highest`, at which `interpolated` wants its samples."""
     last = int(np.float32(highest).view(np.int32)) + (2 << _KNOT_SHIFT)
-    return np.arange(_FIRST_KNOT, last, 1 << _KNOT_SHIFT, np.int32).view(np.float32)
+    return np.arange(_FIRST_KNOT, last, 1 << _KNOT_SHIFT, dtype=np.int32).view(np.float32)
 
 
 @instruction

@@ -14,6 +14,7 @@ from bettifit.data.tracks import UNTRACKED, Tracks
 from bettifit.kernels.compiling import kernel
 from bettifit.summaries import steps
 from bettifit.summaries.crocker import LONGEST_LAG
+from bettifit.summaries.pairing import paired
 from bettifit.topology import MAX_POINTS
 
 _HIDDEN = -1
@@ -94,7 +95,11 @@ class Observation:
     ) -> Tracks:
         """Any tracks are taken, with frames counted from 0 and the field's corner as the origin."""
         rng, tracks = np.random.default_rng(seed), self._in_view(tracks)
-        if self.histories is not None:
+        if self.histories is not None and not self.tracked:
+            # Cells in view stay in view, or a falling count would make the whole pattern flicker.
+            tracks = paired(tracks) if tracks.track.max() == UNTRACKED else tracks
+            track, rows = self._like(self.histories.repeat(2, axis=1), tracks, rng)
+        elif self.histories is not None:
             track, rows = self._like(self.histories, tracks, rng)
         else:
             track = tracks.track
