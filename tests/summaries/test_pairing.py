@@ -39,8 +39,21 @@ def test_nearest_detections_equal_a_search_of_all_pairs(dimensions, lag):
 def test_slow_cells_are_paired_as_they_were_tracked():
     truth = walkers(0.001)
     chains = pairing.paired(truth)
-    assert len(set(chains.track)) == 150
-    assert np.sort(chains.speeds()) == pytest.approx(np.sort(truth.speeds()))
+    assert len(chains.speeds()) > 0.99 * len(truth.speeds())
+    assert np.isin(chains.speeds(), truth.speeds()).all()
+
+
+def test_missed_detections_make_no_leaps():
+    truth = walkers(0.01)
+    chains = pairing.paired(truth.take(np.random.default_rng(0).random(3000) < 0.8))
+    # Two wrong pairs in a row pass for a fast cell.
+    assert (chains.speeds() > 3 * truth.speeds().max()).mean() < 0.005
+
+
+def test_a_few_fast_cells_among_resting_ones_keep_their_chains():
+    steps_taken = np.where(np.arange(40) < 8, 0.1, 0.001)
+    x, y = np.broadcast_arrays(np.arange(10)[:, None] * steps_taken, np.arange(40))
+    assert len(set(pairing.paired(bf.Tracks.from_positions(np.dstack([x, y]))).track)) == 40
 
 
 def test_neither_ids_nor_the_order_of_rows_reach_the_statistics():

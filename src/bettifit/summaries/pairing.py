@@ -15,6 +15,10 @@ from bettifit.kernels.compiling import kernel
 from bettifit.summaries import steps
 from bettifit.summaries.steps import NONE
 
+# A pair this much longer than the median step, and than the steps before and after it, most likely
+# joins two cells that were each missed in one frame.
+LEAP_FOLD = 3
+
 
 @lru_cache(maxsize=1)
 def anonymous(tracks: Tracks) -> Tracks:
@@ -64,8 +68,14 @@ def paired(tracks: Tracks) -> Tracks:
     """Chains of detections that are each other's nearest from one frame to the next."""
     cloud = anonymous(tracks)
     rows = np.arange(len(cloud.frame))
-    ahead, behind = (nearest(cloud, rows, lag)[0] for lag in (1, -1))
-    origin = np.where((behind != NONE) & (ahead[behind] == rows), behind, rows)
+    (ahead, _), (behind, lengths) = nearest(cloud, rows, 1), nearest(cloud, rows, -1)
+    mutual = (behind != NONE) & (ahead[behind] == rows)
+    lengths[~mutual] = 0
+    if lengths.any():
+        usual = np.maximum(lengths[behind], np.median(lengths[lengths > 0]))
+        np.maximum.at(usual, behind[mutual], lengths[mutual])  # the step after
+        mutual &= lengths <= LEAP_FOLD * usual
+    origin = np.where(mutual, behind, rows)
     for _ in range(int(cloud.frame[-1] - cloud.frame[0]).bit_length()):
         origin = origin[origin]
     order = np.argsort(cloud.frame * len(rows) + origin, kind="stable")
