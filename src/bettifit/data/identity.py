@@ -31,15 +31,15 @@ def link_detections(table: Table, columns: dict[str, int]) -> Table:
 
 
 def sort_into_cells(table: Table, columns: dict[str, int], tracks: Tracks) -> Tracks:
-    """Sort tracks that are in the table's order, and give each cell a code of its own."""
-    cell, parent = _cells_and_parents(table, columns, tracks)
-    order, repeated = _sorted_rows(table, tracks, cell)
+    """Sort tracks that are in the table's order, using them up, and give each cell a code."""
+    branch, parent = _branches_and_parents(table, columns, tracks)
+    order, repeated = _sorted_rows(table, tracks, tracks.track if branch is None else branch)
     if order is not None:
-        tracks = tracks.take(order)
-    if table.links is None and "branch" not in columns and parent is None and not repeated.any():
+        tracks = _reorder(tracks, order)
+    if table.links is None and branch is None and parent is None and not repeated.any():
         return tracks
-    order = np.arange(len(cell)) if order is None else order
-    cell = cell[order]
+    order = np.arange(len(tracks.frame)) if order is None else order
+    cell = tracks.track if branch is None else branch[order]
     if table.links is not None:
         links = lineage.forward(np.argsort(order)[table.links], tracks.frame)
         return _follow(table, tracks, cell, links[(cell[links] != UNTRACKED).all(axis=1)])
@@ -53,10 +53,10 @@ def sort_into_cells(table: Table, columns: dict[str, int], tracks: Tracks) -> Tr
     return _follow(table, tracks, cell, links)
 
 
-def _cells_and_parents(
+def _branches_and_parents(
     table: Table, columns: dict[str, int], tracks: Tracks
-) -> tuple[Ints, Ints | None]:
-    """Each row's code for its track, or for its branch of that, and the code of the parent."""
+) -> tuple[Ints | None, Ints | None]:
+    """Each row's branch of its track, and the branch or track that it came from, where given."""
     cell, ids, role = tracks.track, tracks.track_ids, "parent_track"
     if "branch" in columns:
         (cell, ids), role = id_codes(table.rows[columns["branch"]]), "parent_branch"
@@ -67,21 +67,23 @@ def _cells_and_parents(
             (owner[cell] != tracks.track) | ((cell == UNTRACKED) != (tracks.track == UNTRACKED)),
             "does not belong to one track. Correct it, or remove the column.",
         )
+    branch = cell if "branch" in columns else None
     if role not in columns or ids is None:
-        return cell, None
+        return branch, None
     parent = codes_among(table.rows[columns[role]], ids)
     if role == "parent_track" and len(ids) and ids[0] == 0 and ((cell == 0) & (parent == 0)).any():
         parent[parent == 0] = NO_PARENT  # a track 0 whose parent is 0: that is the word for none
-    return cell, np.where(parent == cell, NO_PARENT, parent)
+    return branch, np.where(parent == cell, NO_PARENT, parent)
 
 
 def _sorted_rows(table: Table, tracks: Tracks, cell: Ints) -> tuple[Ints | None, Bools]:
     """The rows by frame and cell, or None if they are so already, and which share both."""
-    key = tracks.frame - tracks.frame.min()
+    frame = tracks.frame
+    if _ascending(frame, cell):
+        return None, np.zeros(len(cell), bool)
+    key = frame - frame.min()
     key *= cell.max() + 2
     key += cell
-    if (key[1:] > key[:-1]).all():
-        return None, np.zeros(len(key), bool)
     key, order = _sort(key)
     tied = _repeats(key)
     if not tied.any():
@@ -99,6 +101,12 @@ def _sorted_rows(table: Table, tracks: Tracks, cell: Ints) -> tuple[Ints | None,
     return order[keep], _repeats(key[keep])
 
 
+def _ascending(major: Ints, minor: Ints) -> bool:
+    if (major[1:] < major[:-1]).any():
+        return False
+    return bool(((major[1:] > major[:-1]) | (minor[1:] > minor[:-1])).all())
+
+
 def _sort(key: Ints) -> tuple[Ints, Ints]:
     """The keys in order, and where each came from. `key` is overwritten."""
     bits = len(key).bit_length()
@@ -106,12 +114,23 @@ def _sort(key: Ints) -> tuple[Ints, Ints]:
         order = np.argsort(key)
         return key[order], order
     # Sorting numbers that carry their row is several times as fast as argsort.
+    order = np.arange(len(key))
     key <<= bits
-    key |= np.arange(len(key))
+    key |= order
     key.sort()
-    order = key & (2**bits - 1)
+    np.bitwise_and(key, 2**bits - 1, out=order)
     key >>= bits
     return key, order
+
+
+def _reorder(tracks: Tracks, order: Ints) -> Tracks:
+    """As `take`, but in place, and so in half the memory."""
+    if len(order) < len(tracks.frame):
+        return tracks.take(order)
+    for values in (tracks.frame, tracks.track, *tracks.positions.T, tracks.angle, tracks.cell_type):
+        if values is not None:
+            values[:] = values[order]
+    return tracks
 
 
 def _repeats(ordered: Ints) -> Bools:

@@ -112,6 +112,10 @@ class Table:
         self.rows[len(self.names)] = np.asarray(cells)
         self.names, self.headings = [*self.names, name], [*self.headings, Heading(role)]
 
+    def release(self, *columns: int | None) -> None:
+        """Let go of columns that have been read: memory is much faster to reuse than to get."""
+        self.rows = self.rows.drop(columns=[column for column in columns if column is not None])
+
     def has_positions(self) -> bool:
         return bool(self.candidates("x") and self.candidates("y"))
 

@@ -93,8 +93,11 @@ def _movie(table: Table, columns: dict[str, int], options: ReadOptions) -> Track
     if {"detection", "parent_detection"} <= columns.keys():
         table = identity.link_detections(table, columns)
     positions, length_unit = _read_positions(table, axes, columns.get("length_unit"), options)
+    table.release(*map(columns.get, "xyz"))
     track, ids = _read_track(table, columns)
+    table.release(columns.get("track"))
     frame, interval, time_unit = _read_frames(table, columns, track, options)
+    table.release(columns.get("frame"), columns.get("time"))
     tracks = Tracks(
         frame=frame,
         track=track,

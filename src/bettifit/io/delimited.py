@@ -116,13 +116,14 @@ def _parse(
                 names=range(layout.width),
                 dtype=types or None,
                 skiprows=layout.start if file else 0,
-                skipinitialspace=True,
+                skipinitialspace=layout.padded,
                 skip_blank_lines=False,  # keeps the line numbers true
                 keep_default_na=False,
                 na_values=missing,
                 compression=None,
-                encoding_errors="replace",
             )
+    except UnicodeDecodeError as error:
+        raise InputError(f"{source}: it mixes encodings. Save it again as UTF-8.") from error
     except pd.errors.ParserError as error:
         unseen = 0 if file else layout.start
         cause = re.sub(r"line (\d+)", lambda found: f"line {int(found[1]) + unseen}", str(error))

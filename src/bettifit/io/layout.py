@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 
 from bettifit.data.columns import parse_heading, unit_in
@@ -20,6 +21,7 @@ _NUMBER_ROLES = {"x", "y", "z", "time", "angle", "frame"}
 @dataclass(frozen=True, kw_only=True)
 class Layout:
     separator: str
+    padded: bool  # with spaces after separators
     decimal: str
     names: list[str]
     above: int  # lines above the header
@@ -48,6 +50,7 @@ def find_layout(source: str, lines: list[str], naming: Naming) -> Layout:
     }
     return Layout(
         separator=separator,
+        padded=any(f"{separator} " in line for line in lines),
         decimal=_decimal_mark(source, numbers),
         names=names,
         above=above,
@@ -59,13 +62,14 @@ def find_layout(source: str, lines: list[str], naming: Naming) -> Layout:
 def _find_header(source: str, lines: list[str], naming: Naming) -> tuple[int, str]:
     """The first line that names the columns we need, or comes closest, and its separator."""
 
+    @cache
     def merit(choice: tuple[int, str]) -> tuple[int, bool, bool, bool]:
         line, separator = lines[choice[0]], choice[1]
         names = next(split_lines([line.lstrip("# ")], separator))
         roles = {heading.role for heading in naming.headings(names)}
         needed = len(roles & {"x", "y"}) + bool(roles & {"frame", "time", "date"})
         known = replace(naming, format=None).dialect(names) is not PLAIN
-        return needed, known, separator != " ", not line.startswith("#")
+        return needed, separator != " ", not line.startswith("#"), known
 
     choices = [
         (number, separator)
@@ -75,7 +79,9 @@ def _find_header(source: str, lines: list[str], naming: Naming) -> tuple[int, st
     ]
     if not choices:
         raise InputError(f"{source}: the file is empty. Export it again.")
-    return max(choices, key=merit)
+    # Judging a line is slow, so stop at one that leaves nothing to be desired.
+    ideal = (choice for choice in choices if merit(choice)[:3] == (3, True, True))
+    return next(ideal, None) or max(choices, key=merit)
 
 
 def _merge_header_rows(

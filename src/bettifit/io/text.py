@@ -126,6 +126,8 @@ def _encoding(chunk: bytes) -> str:
     # A byte-order mark decides, or else the first encoding that fits. Statistical detectors
     # have too few letters to go by in a table of numbers, and garble its "µm".
     whole_characters = chunk.rstrip(_NOT_ASCII) if len(chunk) >= _HEAD else chunk
+    if not whole_characters:
+        return "utf-8"
     decoded = UnicodeDammit(whole_characters, user_encodings=["utf-8", "cp1252", "latin-1"])
     return decoded.original_encoding or "utf-8"
 

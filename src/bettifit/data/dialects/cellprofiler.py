@@ -14,12 +14,18 @@ _OBJECTS_AN_IMAGE = 2**24  # with the image number, still exact as a float
 
 def _link(table: Table) -> Table:
     """Daughters keep their mother's label, so only the parents tell single cells apart."""
-    links = [table.choose(role) for role in ("object", "parent_image", "parent_object")]
+    own, parent_object = table.choose("object"), table.choose("parent_object")
     images = [c for c, name in enumerate(table.names) if bare_name(name) == "imagenumber"]
-    found = [table.numbers(column) for column in [*images[:1], *links] if column is not None]
-    if len(found) < 4:
+    images += table.candidates("frame")
+    if own is None or parent_object is None or not images:
         return table
-    image, number, parent_image, parent_number = found
+    image, number, parent_number = map(table.numbers, [images[0], own, parent_object])
+    if (column := table.choose("parent_image")) is not None:
+        parent_image = table.numbers(column)
+    elif table.names[parent_object][-1].isdigit():
+        parent_image = image - 1  # only the LAP method, whose names lack the ending, closes gaps
+    else:
+        return table
     parent_image = np.where(parent_number > 0, parent_image, np.nan)
     table.add("detection", "ObjectNumber", image * _OBJECTS_AN_IMAGE + number)
     parent = parent_image * _OBJECTS_AN_IMAGE + parent_number
@@ -45,13 +51,13 @@ def _groups(image: Floats, parent_image: Floats, label: Floats) -> Ints:
 DIALECTS = [
     Dialect(
         name=NAME,
-        signs=["imagenumber", ".*objectnumber|.*locationcenterx|.*trackobjects.*"],
+        signs=["imagenumber|.*trackobjects.*", ".*objectnumber|.*locationcenterx|.*trackobjects.*"],
         roles={
             **{
                 axis: [f".*locationcenter{axis}", f".*areashapecenter{axis}", axis]
                 for axis in "xyz"
             },
-            "frame": ["imagenumber"],
+            "frame": ["imagenumber", "groupind(ex)?", "(metadata)?(frame|timepoint)"],
             "time": [],  # Metadata_T is 0 throughout where each frame is a file
             "track": [r".*trackobjectslabel\d*"],
             "object": ["objectnumber", ".*numberobjectnumber"],
