@@ -1,4 +1,5 @@
 import gzip
+import os
 
 import pandas as pd
 import pytest
@@ -27,6 +28,7 @@ SAME_AS_CLEAN = {
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "padded": CLEAN.replace(",", " , "),
     "padded decimal commas": CLEAN.replace(",", " ; ").replace(".", ","),
+    "no-break spaces": CLEAN.replace(",", "\xa0,"),
     "quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.splitlines()),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
@@ -75,8 +77,15 @@ def test_case_10_header_rows_units_and_an_untracked_spot(save):
             ",,(micron),(micron),(sec),\n1,0,1,1,0,0\n2,0,2,2,3,1\n3,,5,5,3,1\n"
         )
     )
-    assert tracks.track.tolist() == [0, -1, 0]
+    facts = tracks.describe()
+    assert (facts["detections"], facts["tracks"], facts["untracked"]) == (3, 1, 1)
+    assert tracks.positions.tolist() == [[1, 1], [5, 5], [2, 2]]
     assert (tracks.length_unit, tracks.interval, tracks.time_unit) == ("µm", 3, "s")
+
+
+def test_case_11_empty_frames_stay_open(save):
+    tracks = read_tracks(save("frame,track,x,y\n0,1,0,0\n1,1,1,0\n4,1,4,0\n"), interval=2)
+    assert (tracks.times.tolist(), tracks.speeds().tolist()) == ([0, 2, 8], [0.5, 0.5])
 
 
 @pytest.mark.parametrize("ids", [["1.1", "1.10"], [2**53, 2**53 + 1], [2**70, 2**70 + 1]])
@@ -110,6 +119,7 @@ REFUSED = {
     "thousands": ("frame;x;y\n0;987;1\n1;1,234;1\n", "'1,234' .* decimals or thousands"),
     "mixed marks": ("frame;x;y\n0;1,5;2,5\n1;1.234;1\n", "line 3: '1.234'"),
     "mixed units": ("frame,x_um,y_px\n0,1,2\n", "'x_um' says 'µm' but column 'y_px'"),
+    "mostly padding": (HEADER + "," * 5000 + "\n" * 5000 + BODY, "widest row has 5,004 cells"),
     "XML": ('<?xml version="1.0"?>\n<Tracks/>', "XML"),
     "binary": (bytes(range(256)), "binary"),
     "zeroed tail": (CLEAN + "\0" * 9, "binary or damaged"),
@@ -129,6 +139,25 @@ def test_a_missing_file_and_a_folder_are_refused(tmp_path):
         read_tracks(tmp_path / "absent.csv")
     with pytest.raises(InputError, match="folder"):
         read_tracks(tmp_path)
+
+
+def test_a_pipe_is_read_once():
+    reading, writing = os.pipe()
+    os.write(writing, CLEAN.encode())
+    os.close(writing)
+    assert len(read_tracks(f"/dev/fd/{reading}").frame) == 3
+    os.close(reading)
+
+
+def test_a_fault_deep_in_a_file_that_is_read_in_parallel_is_named_by_line(save):
+    body = BODY * 140_000
+    with pytest.raises(InputError, match="line 420002"):
+        read_tracks(save(f"{HEADER}\n{body}2,1,1,234.5,3\n{BODY}"))
+
+
+def test_an_encoding_is_found_far_into_a_file(save):
+    content = "frame,x,y,type\n" + "0,0,0,a\n" * 40_000 + "1,1,1,Säule\n"
+    assert read_tracks(save(content.encode("cp1252"))).cell_type[-1] == "Säule"
 
 
 def test_limits_on_rows_and_unpacked_size(save, monkeypatch):

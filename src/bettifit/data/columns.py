@@ -41,7 +41,10 @@ _NAMES = {
     "angle": ["angle"],
     "length_unit": ["lengthunit", "unit units"],
     "time_unit": ["timeunit"],
-    "movie": [_numbered("movie video well position pos stage site field fov scene series")],
+    "movie": [
+        _numbered("movie video well position pos stage site field fov scene series")
+        + " originalimagename"
+    ],
     # These may as well change from frame to frame within one movie.
     "group": [
         _numbered("file image source experiment condition treatment group sample replicate"),

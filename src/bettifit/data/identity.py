@@ -124,12 +124,12 @@ def _sort(key: Ints) -> tuple[Ints, Ints]:
 
 
 def _reorder(tracks: Tracks, order: Ints) -> Tracks:
-    """As `take`, but in place, and so in half the memory."""
+    """As `take`, but in place, so that one array at a time is held twice."""
     if len(order) < len(tracks.frame):
         return tracks.take(order)
-    for values in (tracks.frame, tracks.track, *tracks.positions.T, tracks.angle, tracks.cell_type):
+    for values in (tracks.frame, tracks.track, tracks.positions, tracks.angle, tracks.cell_type):
         if values is not None:
-            values[:] = values[order]
+            values[:] = values.take(order, axis=0)
     return tracks
 
 

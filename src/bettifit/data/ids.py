@@ -36,12 +36,17 @@ def codes_among(cells: "pd.Series[Any]", ids: NDArray[Any]) -> Ints:
 def label_codes(cells: "pd.Series[Any]") -> tuple[Ints, list[str]]:
     """Number the labels as they first appear. Returns each row's code, or -1, and the labels."""
     codes, distinct = pd.factorize(cells)
-    text = pd.Series(distinct).astype("str").str.strip().str.normalize("NFC")
+    text = _as_seen(pd.Series(distinct).astype("str"))
     if cells.dtype.kind == "f":
         text = text.str.removesuffix(".0")
     # "None" is no blank here: it may well be a treatment.
     merged, labels = pd.factorize(text.mask(text == ""))
     return np.append(merged, -1)[codes], labels.tolist()
+
+
+def _as_seen(text: "pd.Series[str]") -> "pd.Series[str]":
+    """Text without the differences that nobody can see, in its spaces and accents."""
+    return text.str.normalize("NFC").str.split().str.join(" ").astype("str")
 
 
 def _as_ids(cells: "pd.Series[Any]") -> "pd.Series[Any]":
@@ -54,7 +59,7 @@ def _as_ids(cells: "pd.Series[Any]") -> "pd.Series[Any]":
     # One blank cell makes pandas write the other ids as 7.0.
     whole = text.str.extract(r"^([-+]?\d{1,100})(?:[.,]0+)?$", expand=False)
     if whole.count() < text.count():
-        return text.mask(whole == "-1")
+        return _as_seen(text).mask(whole == "-1")
     numbers = [None if pd.isna(word) or word == "-1" else int(word) for word in whole]
     fits = all(abs(number or 0) < 2**63 for number in numbers)
     return pd.Series(numbers, dtype="Int64" if fits else object)

@@ -22,12 +22,12 @@ def rows_by_movie(table: Table, columns: dict[str, int]) -> dict[str, Ints]:
     used: list[str] = []
     for column in _suspects(table, clock):
         codes, labels = label_codes(table.rows[column])
-        if len(labels) < 2 or _follows_clock(table, column, clock):
+        if len(labels) < 2 or _follows_clock(table, column, clock, movie):
             continue
-        table.refuse(column, codes < 0, "is blank, so its movie is unknown. Fill it in.")
-        finer, pairs = pd.factorize(movie * len(labels) + codes)
+        finer, pairs = pd.factorize(movie * (len(labels) + 1) + codes % (len(labels) + 1))
         if len(pairs) == len(names):
             continue
+        table.refuse(column, codes < 0, "is blank, so its movie is unknown. Fill it in.")
         if len(pairs) > MAX_MOVIES:
             raise table.error(
                 f"column {table.names[column]!r} gives {len(pairs):,} movies, and the limit is "
@@ -35,7 +35,7 @@ def rows_by_movie(table: Table, columns: dict[str, int]) -> dict[str, Ints]:
             )
         if "track" in columns and "movie" not in table.named:
             _refuse_attribute(table, column, finer, movie, columns["track"], clock)
-        earlier, label = np.divmod(pairs, len(labels))
+        earlier, label = np.divmod(pairs, len(labels) + 1)
         names = [
             f"{names[old]}/{labels[new]}" if used else labels[new]
             for old, new in zip(earlier, label, strict=True)
@@ -67,14 +67,16 @@ def _suspects(table: Table, clock: int) -> list[int]:
     return [column for role in roles for column in table.candidates(role) if column != clock]
 
 
-def _follows_clock(table: Table, column: int, clock: int) -> bool:
-    """Whether a column changes only as time passes, like a file name for each frame."""
+def _follows_clock(table: Table, column: int, clock: int, movie: Ints) -> bool:
+    """Whether a column changes only as time passes in a movie, like a file name for each frame."""
     if (role := table.headings[column].role) == "movie":
         return False
-    pairs = table.rows[[column, clock]].drop_duplicates()
+    rows = pd.DataFrame({"value": table.rows[column].array, "tick": table.rows[clock].array})
+    rows = rows.assign(movie=movie).drop_duplicates()
+    one_a_tick = not rows.duplicated(["movie", "tick"]).any()
     if role == "date":
-        return pairs[clock].is_unique or is_clock(table, clock)
-    return pairs[clock].is_unique and pairs[column].is_unique
+        return one_a_tick or is_clock(table, clock)
+    return one_a_tick and not rows.duplicated(["movie", "value"]).any()
 
 
 def _refuse_attribute(

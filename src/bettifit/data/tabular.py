@@ -78,9 +78,9 @@ def _error(sheets: Mapping[str, Table], message: str) -> InputError:
 def _pooled_movie(
     table: Table, columns: dict[str, int], name: str, rows: Ints, options: ReadOptions
 ) -> Tracks:
-    return _movie(
-        replace(table.take(rows), source=f"{table.source}, movie {name}"), columns, options
-    )
+    left_out = {f"{reason}, in any movie": count for reason, count in table.left_out.items()}
+    own = replace(table.take(rows), source=f"{table.source}, movie {name}", left_out=left_out)
+    return _movie(own, columns, options)
 
 
 def _movie(table: Table, columns: dict[str, int], options: ReadOptions) -> Tracks:

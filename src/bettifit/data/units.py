@@ -1,5 +1,7 @@
 """The spellings of units. A unit is a label: only a pixel size rescales positions."""
 
+import unicodedata
+
 _SPELLINGS = {
     "nm": "nanometer nanometre",
     "µm": "um μm micron micrometer micrometre",
@@ -28,5 +30,5 @@ SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
 
 def standard_unit(text: str | None) -> str | None:
     """The usual spelling of a unit ("(Microns)" is "µm"); an unknown one stays as written."""
-    word = (text or "").strip().strip("()[] ")
+    word = unicodedata.normalize("NFC", text or "").strip().strip("()[] ")
     return UNITS.get(word.lower(), word) or None

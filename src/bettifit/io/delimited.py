@@ -85,7 +85,7 @@ def _read_rows(table: Table, text: Text, layout: Layout) -> pd.DataFrame:
     """The cells as numbers where they can be, with labels and awkward ids as they are spelled."""
     roles = dict(enumerate(heading.role for heading in table.headings))
     labels = [column for column, role in roles.items() if role in _LABEL_ROLES]
-    types: dict[Hashable, str] = dict.fromkeys(labels, "category")
+    types: dict[Hashable, str] = dict.fromkeys(labels, "str")
     rows = _parse(table.source, text, layout, types, labels)
     ids = [column for column, role in roles.items() if role in _ID_ROLES]
     if lossy := [column for column in ids if _is_lossy(rows[column])]:
@@ -162,8 +162,10 @@ def _refuse_short_rows(table: Table, text: Text, layout: Layout) -> None:
     suspects |= dict.fromkeys(last.index[last[len(table.names) - 1].isna()], len(table.names))
     if not suspects:
         return
-    with text.open(skip=layout.start) as stream:
-        for line, cells in enumerate(split_lines(stream, layout.separator), layout.start + 1):
+    # Without quotes each line is a row, so those before the first suspect need no parsing.
+    start = layout.start if text.quoted else min(suspects) - 1
+    with text.open(skip=start) as stream:
+        for line, cells in enumerate(split_lines(stream, layout.separator), start + 1):
             if len(cells) < suspects.get(line, 0) and "".join(cells).strip():
                 raise InputError(
                     f"{table.source}, line {line}: {layout.separator.join(cells)[:40]!r} has only "

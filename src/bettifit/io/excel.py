@@ -55,11 +55,15 @@ def _read_sheets(path: Path, book: "CalamineWorkbook", naming: Naming) -> dict[s
     ]
     tables, others = {}, {}
     for name in names:
-        sheet, source = book.get_sheet_by_name(name), f"{path}, sheet {name}"
-        if sheet.start is None:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        first_rows = list(islice(sheet.iter_rows(), HEADER_WITHIN + 10)) if sheet.start else []
+        if not any(
+            _as_text(cell).strip("# ") for row in first_rows[:HEADER_WITHIN] for cell in row
+        ):
             continue
-        top = _as_table(islice(sheet.iter_rows(), HEADER_WITHIN + 10), source, naming)
-        if top.has_positions() and len(top.rows):
+        source = f"{path}, sheet {name}"
+        top = _as_table(first_rows, source, naming)
+        if top.has_positions() and _roles(top) & {"frame", "time", "date"} and len(top.rows):
             tables[name] = _as_table(sheet.iter_rows(preserve_errors=True), source, naming)
             check_size(path, rows=sum(len(table.rows) for table in tables.values()))
         else:
@@ -67,15 +71,15 @@ def _read_sheets(path: Path, book: "CalamineWorkbook", naming: Naming) -> dict[s
     if not (tables or others):
         raise InputError(f"{path}: the workbook is empty. Export it again.")
     if not tables:  # the likeliest sheet, to be refused for what it lacks
-        return dict([max(others.items(), key=lambda item: _roles(item[1]))])
+        return dict([max(others.items(), key=lambda item: len(_roles(item[1])))])
     if skipped := len(book.sheet_names) - len(tables):
         for table in tables.values():
-            table.notes.append(f"Sheets skipped, as hidden or without positions: {skipped}.")
+            table.notes.append(f"Sheets skipped, as hidden or without tracks: {skipped}.")
     return tables
 
 
-def _roles(table: Table) -> int:
-    return sum(heading.role is not None for heading in table.headings)
+def _roles(table: Table) -> set[str]:
+    return {heading.role for heading in table.headings if heading.role}
 
 
 def _as_table(rows: Iterable[list[Any]], source: str, naming: Naming) -> Table:
@@ -83,7 +87,7 @@ def _as_table(rows: Iterable[list[Any]], source: str, naming: Naming) -> Table:
     text = io.StringIO()
     writer, lines = csv.writer(text, delimiter="\t", lineterminator="\t\n"), 0
     for row in rows:
-        writer.writerow(map(_as_text, row))
+        writer.writerow(map(_as_text, row) if row.count("") < len(row) else ())
         lines += 1
     data = text.getvalue().encode(errors="replace")
     table = delimited.read_text(Text(content=data, lines=lines, size=len(data)), source, naming)

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -33,10 +34,11 @@ class Text:
     encoding: str = "utf-8"
     lines: int
     size: int  # bytes, unpacked
+    quoted: bool = True  # whether it may hold a quotation mark
 
     @classmethod
     def from_file(cls, path: Path) -> "Text":
-        encoding, lines, size = "", 0, 0
+        encoding, lines, size, quoted = "", 0, 0, False
         held = None if path.is_file() else io.BytesIO()  # a pipe can be read only once
         for chunk in chunks(path):
             if not (encoding or chunk.isascii()):
@@ -48,13 +50,16 @@ class Text:
                 )
             lines += max(_count(b"\n", chunk), _count(b"\r", chunk))
             size += len(chunk)
+            quoted = quoted or b'"' in chunk
             check_size(path, rows=lines - 1)
             if held is not None:
                 held.write(chunk)
         if size < 4:  # at most a byte-order mark
             raise InputError(f"{path}: the file is empty. Export it again.")
         content = path if held is None else held.getvalue()
-        return cls(content=content, encoding=encoding or "utf-8", lines=lines, size=size)
+        return cls(
+            content=content, encoding=encoding or "utf-8", lines=lines, size=size, quoted=quoted
+        )
 
     @property
     def plain_file(self) -> Path | None:
@@ -69,9 +74,8 @@ class Text:
         content = self.content
         with io.BytesIO(content) if isinstance(content, bytes) else _open_bytes(content) as stream:
             text = io.TextIOWrapper(stream, self.encoding, errors="replace")
-            for _ in range(skip):
-                text.readline()
             with text:
+                next(islice(text, skip, skip), None)
                 yield text
 
 

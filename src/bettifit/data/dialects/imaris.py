@@ -7,13 +7,12 @@ NAME = "imaris"
 DIALECTS = [
     Dialect(
         name=NAME,
-        signs=["unit", "collection", "positionx"],
+        signs=["collection", "positionx"],
         roles={
             "frame": ["timeindex", "time"],
             "time": ["birth"],
             "track": ["trackid", "parent"],  # ID names a spot
             "cell_type": ["celltype", "originalcomponentname"],
-            "movie": ["originalimagename"],
         },
     ),
     Dialect(
