@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
@@ -107,7 +107,7 @@ def fit(
     """
     if output is None and not any(file.suffix.lower() == ".toml" for file in data):
         raise InputError("No output folder is named. Add one, as in: -o out")
-    settings = reading.keywords() | {
+    settings: dict[str, Any] = reading.keywords() | {
         "output": output,
         "models": models,
         "summaries": summaries,

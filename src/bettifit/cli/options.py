@@ -43,7 +43,8 @@ class Reading:
     time_unit: str | None = None
 
     def keywords(self) -> dict[str, Any]:
-        values = asdict(self) | {"pixel_size": self._pixel_size()}
+        values = asdict(self)
+        values["pixel_size"] = self._pixel_size()
         values["columns"] = assignments(values.pop("column") or [], like="x=Xpos") or None
         return {name: value for name, value in values.items() if value is not None}
 

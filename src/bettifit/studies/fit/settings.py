@@ -54,7 +54,7 @@ class FitSettings(ReadingSettings):
     @cached_property
     def roster(self) -> tuple[Model, ...]:
         """The candidates. This loads users' code and checks their files."""
-        sections = {**self.programs, **self.imports}
+        sections: dict[str, ProgramSettings | ImportSettings] = {**self.programs, **self.imports}
         for name in sections:
             if name.lower() in MODELS or (name in self.programs and name in self.imports):
                 raise InputError(f"Two models are called {name}. Rename yours.")

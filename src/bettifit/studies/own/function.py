@@ -77,9 +77,10 @@ def model_from(given: object, offered: Callable[[str], list[str]]) -> Model:
         cause = str(error).replace("\n", ": ")
         raise InputError(f"{cause}. A model's class is called without arguments.") from error
     owner = getattr(function, "__self__", function)
-    priors = getattr(owner, "priors", None)
+    declared = getattr(owner, "priors", None)
     model = Function(name=name, story=story, code=code, arguments=_arguments(name, function))
-    declared = dict.fromkeys(offered(name)) if priors is None else priors
+    if declared is None:
+        declared = dict.fromkeys(offered(name))
     return replace(model, constants=constants_from(name, declared))
 
 

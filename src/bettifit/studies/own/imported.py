@@ -87,4 +87,6 @@ def _spread_of(column: "pd.Series[float]") -> Prior | float:
     if low == high:
         return low
     shapes = [Prior.uniform(low, high), *([Prior.loguniform(low, high)] if low > 0 else [])]
-    return min(shapes, key=lambda prior: stats.kstest(column, prior.share_below).statistic)
+    return min(
+        shapes, key=lambda prior: stats.kstest(prior.share_below(column), "uniform").statistic
+    )

@@ -66,7 +66,7 @@ def conformed(tracks: Tracks, setup: Setup) -> Tracks:
         )
     positions = tracks.positions[:, :dimensions] - setup.corner
     kept = (frame < frames) & (between == 0)
-    in_view = ((positions >= 0) & (positions <= setup.field)).all(axis=1)
+    in_view = np.asarray(((positions >= 0) & (positions <= setup.field)).all(axis=1))
     if np.mean(~in_view[frame == 0]) > WIDER_WORLD:
         kept &= in_view
     if not kept.any():
