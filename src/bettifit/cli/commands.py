@@ -93,7 +93,8 @@ def fit(
         Start simulations from the data's cells (the default), each at random (the preset's
         default), or all from the start that `simulate` draws from the same seed.
     walls
-        What the edges of the field do. By default periodic; under the preset, wrap.
+        What the edges of the field do. By default periodic; slab for a thin 3D field; under
+        the preset, wrap.
     detected
         The share of the cells that the table holds. By default 1.
     bank

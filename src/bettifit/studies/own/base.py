@@ -11,7 +11,8 @@ from bettifit.data.priors import as_prior
 from bettifit.data.setup import Setup
 from bettifit.data.tracks import Tracks
 
-_TAKEN = ("localisation", "jitter", "chain", "draw")  # by the observation step, and by ArviZ
+MEASURED = ("localisation", "localisation_z", "jitter")  # the observation step adds these
+_TAKEN = (*MEASURED, "chain", "draw")  # ArviZ uses the last two
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 
 from bettifit.data.errors import InputError
 from bettifit.models import MODELS, Model, find_model
+from bettifit.studies.own.base import MEASURED
 from bettifit.studies.own.code import is_reference
 from bettifit.studies.own.function import model_from
 from bettifit.studies.own.imported import Imported, ImportSettings
 from bettifit.studies.own.program import Program, ProgramSettings
-from bettifit.summaries.observation import MEASUREMENT
 
 LONGEST_NAME = 60
 
@@ -21,12 +21,11 @@ def roster(
     """`priors` are the names that the study has priors for, as `constant` or `model.constant`."""
     known = [_known(item, sections) for item in given]
     taken = {constant.name for model in known if model for constant in model.constants}
-    taken |= {constant.name for constant in MEASUREMENT}
 
     def offered(model: str) -> list[str]:
         named = [key.removeprefix(f"{model}.") for key in priors if key.startswith(f"{model}.")]
         spare = [key for key in priors if "." not in key and key not in taken]
-        return [key for key in [*named, *spare] if key not in ("localisation", "jitter")]
+        return [key for key in [*named, *spare] if key not in MEASURED]
 
     models = tuple(
         model or model_from(item, offered) for item, model in zip(given, known, strict=True)
