@@ -176,7 +176,6 @@ def test_some_failures_are_counted_by_their_cause(examples, quick):
         ("def m(p, rng): return p['rate']", "asks for 'rate', which is not among its priors"),
         ("def m(p, rng): return rng.random((24, 30))", "no usable positions"),
         ("def m(p, rng): return rng.random((9, 30, 2))", "covers 9 of the 24 frames"),
-        ("def m(p, rng): return rng.random((24, 30, 3))", "output is 3D, and the data are 2D"),
         ("def m(p, rng): return rng.random((24, 30, 2)) - 9", "all lie outside the data's field"),
         ("def m(p, rng): raise SystemExit", "SystemExit"),
         ("def m(p): pass", "takes (parameters, rng)"),
@@ -232,8 +231,8 @@ class TestOutput:
         placement=Placement(corner=(100, 0), length_unit="µm", time_unit="min"),
     )
 
-    def movie(self, x=(101, 102), **options):
-        rows = [(t, k, at, t / 10) for t in range(1, 14) for k, at in enumerate(x)]
+    def movie(self, **options):
+        rows = [(t, k, at, t / 10) for t in range(1, 14) for k, at in enumerate((101, 102))]
         return bf.Tracks.from_dataframe(
             pd.DataFrame(rows, columns=["frame", "id", "x", "y"]), **options
         )
@@ -242,9 +241,6 @@ class TestOutput:
         tracks = conformed(self.movie(interval=30, time_unit="s"), self.SETUP)
         assert tracks.frame.tolist() == [0, 0, 1, 1, 2, 2]
         assert tracks.positions[::2].tolist() == [[1, 0.1], [1, 0.5], [1, 0.9]]
-
-    def test_a_larger_world_is_seen_through_the_field(self):
-        assert len(conformed(self.movie(x=(101, 102, 150)), self.SETUP).frame) == 6
 
     @pytest.mark.parametrize(
         ("options", "message"),

@@ -46,7 +46,7 @@ class Cells:
 class Placement:
     """Where the field lies in the data's own coordinates. Only users' own code needs to know."""
 
-    corner: tuple[float, ...] = ()  # it has a z also where 3D data are fitted from above
+    corner: tuple[float, ...] = ()  # none for the published set-up
     length_unit: str | None = None
     time_unit: str | None = None
 

@@ -11,9 +11,7 @@ from bettifit.data.setup import Setup
 from bettifit.data.tracks import Tracks
 from bettifit.data.units import SECONDS
 from bettifit.models.movie import start_of
-from bettifit.studies.simulation import MOST_CELLS
 
-WIDER_WORLD = 0.25  # with this share of its first cells out of view, a run covers a larger area
 CLOCK_TOLERANCE = 0.02  # of the data's interval
 
 
@@ -49,14 +47,9 @@ class Scene:
 
 def conformed(tracks: Tracks, setup: Setup) -> Tracks:
     """A model's output in the set-up's frames and coordinates, or the reason why it cannot be."""
-    frames, dimensions = len(setup.population), len(setup.field)
+    frames, unit = len(setup.population), setup.placement.length_unit
     if not len(tracks.frame):
         raise SimulationError("its output holds no cells")
-    unit = setup.placement.length_unit
-    if tracks.positions.shape[1] not in (dimensions, len(setup.placement.corner)):
-        raise SimulationError(
-            f"its output is {tracks.positions.shape[1]}D, and the data are {dimensions}D"
-        )
     if tracks.length_unit and unit and tracks.length_unit != unit:
         raise SimulationError(f"its lengths are in {tracks.length_unit}, and the data's in {unit}")
     frame, between = np.divmod(tracks.frame - tracks.frame[0], _stride(tracks, setup))
@@ -64,22 +57,16 @@ def conformed(tracks: Tracks, setup: Setup) -> Tracks:
         raise SimulationError(
             f"its output ends early\nIt covers {frame[-1] + 1} of the {frames} frames needed."
         )
-    positions = tracks.positions[:, :dimensions] - setup.corner
     kept = (frame < frames) & (between == 0)
-    in_view = np.asarray(((positions >= 0) & (positions <= setup.field)).all(axis=1))
-    if np.mean(~in_view[frame == 0]) > WIDER_WORLD:
-        kept &= in_view
-    if not kept.any():
-        spans = zip("xyz", setup.corner, setup.corner + setup.field, strict=False)
+    positions, shared = tracks.positions[kept], min(tracks.positions.shape[1], len(setup.field))
+    positions[:, :shared] -= setup.corner[:shared]
+    inside = (positions[:, :2] >= 0) & (positions[:, :2] <= setup.field[:2])
+    if setup.placement.corner and not inside.all(axis=1).any():
+        spans = zip("xy", setup.corner, setup.corner + setup.field, strict=False)
         field = ", ".join(f"{axis} {low:.6g} to {high:.6g}" for axis, low, high in spans)
         raise SimulationError(f"its cells all lie outside the data's field, {field}")
-    if np.bincount(frame[kept]).max() > 10 * MOST_CELLS:
-        raise SimulationError(f"a frame of its output holds over {10 * MOST_CELLS:,} cells")
     return Tracks(
-        frame=frame[kept],
-        track=tracks.track[kept],
-        positions=positions[kept],
-        interval=setup.interval,
+        frame=frame[kept], track=tracks.track[kept], positions=positions, interval=setup.interval
     )
 
 
