@@ -72,3 +72,23 @@ def test_a_faulty_option_is_named(command, tracks_file, option, message):
     status, _, errors = command("inspect", tracks_file, *option)
     assert status == 2
     assert message in errors
+
+
+def test_movies_that_differ_are_not_averaged(command, small_swarm, tmp_path):
+    speeds = {"control": 0.5, "drug": 1.3}
+    movies = [
+        small_swarm(0, "random-walk", {"persistence": 1, "speed": speed}).assign(condition=name)
+        for name, speed in speeds.items()
+    ]
+    pd.concat(movies).to_csv(tmp_path / "both.csv")
+    options = ("--models", "random-walk", "--prior", "persistence=1", "--runs", 110, "--workers", 1)
+    _, output, _ = command("fit", tmp_path / "both.csv", *options, "-o", tmp_path)
+    assert "But the movies differ in speed" in output
+    medians = re.search(r"speed +differs between the movies: (\S+), (\S+)", output).groups()
+    assert list(map(float, medians)) == pytest.approx(list(speeds.values()), rel=0.25)
+
+
+def test_brackets_may_hold_a_part_of_a_name():
+    table = pd.DataFrame({"Center (X)": [1, 2], "Center (Y)": [3, 4], "frame": [0, 1]})
+    facts = bf.inspect(table)
+    assert (facts["extent"], facts["length_unit"]) == ({"x": [1, 2], "y": [3, 4]}, None)

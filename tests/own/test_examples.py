@@ -24,7 +24,7 @@ def test_the_data_are_what_their_script_makes(examples):
 def test_a_short_model_in_python_has_its_parameters_recovered(examples, command):
     assert len(Path("chemotaxis.py").read_text().splitlines()) <= 25
     models = "random-walk,chemotaxis.py:Chemotaxis"
-    status, _, errors = command("fit", "spots.csv", "--models", models, "--runs", 150, "-o", "out")
+    status, _, errors = command("fit", "spots.csv", "--models", models, "--runs", 120, "-o", "out")
     assert status == 0, errors
     assert_recovered(examples / "out", "Chemotaxis")
 

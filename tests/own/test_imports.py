@@ -64,17 +64,16 @@ def test_what_existing_runs_cannot_do_is_refused(examples, quick, settings, mess
 @pytest.mark.parametrize(
     "text",
     [
-        "file,k\na,0.5\nb,1500",
-        "\ufeffMy sweep\r\n\r\nk ; x;FILE;\r\n0,5;1;a;\r\n;;\r\n1500;1;b;\r\n",
+        "run_id,file,k,note\n1,a,0.5,fine\n2,b,1500,",
+        "\ufeffMy sweep\r\n\r\nk ; seed;FILE;\r\n0,5;1;a;\r\n;;\r\n1500;1;b;\r\n",
         'k\tfolder\n"0.5"\ta\n1.5e3\tb\n',
     ],
 )
 def test_a_sweep_is_read_as_people_save_it(tmp_path, text):
     (tmp_path / "a").touch()
     (tmp_path / "sweep.csv").write_bytes(text.encode())
-    assert read_sweep(tmp_path / "sweep.csv", tmp_path, None)["k"].to_dict() == {
-        tmp_path / "a": 0.5,
-        tmp_path / "b": 1500,
+    assert read_sweep(tmp_path / "sweep.csv", tmp_path, None).to_dict() == {
+        "k": {tmp_path / "a": 0.5, tmp_path / "b": 1500}
     }
 
 
@@ -86,7 +85,7 @@ def test_a_sweep_is_read_as_people_save_it(tmp_path, text):
         ("file,k\na,1\na,2", "line 3: 'a' in column 'file' is listed twice"),
         ("file,k\na,1\nb", "line 3: .* is blank"),
         ("file,k\na,0,5", "more cells than the header"),
-        ("file,k\na,fast", "is not a number"),
+        ("file,k\na,fast\nb,1", "is not a number"),
         ("file,k\nb,1", "none of its outputs exist"),
     ],
 )

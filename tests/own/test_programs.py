@@ -39,8 +39,8 @@ def calls():
 
 def test_each_run_has_a_fresh_folder_and_its_arguments_as_written(fit):
     word = "a b; echo $HOME > *.txt"
-    fit(arguments=[word, "--k={k}", "{{k}}"], priors={"k": 3})
-    assert {tuple(call[1:]) for call in calls()} == {(word, "--k=3", "{k}")}
+    fit(arguments=[word, "--k={k}", "{{k}}", "{k:.1f}"], priors={"k": 3})
+    assert {tuple(call[1:]) for call in calls()} == {(word, "--k=3", "{k}", "3.0")}
     folders = [call[0] for call in calls()]
     assert len(set(folders)) == len(folders)
     assert not any(map(os.path.exists, folders))
@@ -55,6 +55,14 @@ def test_a_run_cannot_overwrite_the_files_that_its_arguments_name(fit):
     Path("tracks.csv").write_text("mine too")
     fit("open(sys.argv[9], 'w').close()", arguments=["notes.txt", "tracks.csv"])
     assert Path("notes.txt").read_text() + Path("tracks.csv").read_text() == "minemine too"
+
+
+def test_an_old_output_among_the_copied_files_is_not_taken_for_a_run(fit):
+    Path("results").mkdir()
+    Path("results/tracks.csv").write_text(Path("spots.csv").read_text())
+    with pytest.raises(bf.InputError, match="no such file"):
+        fit("sys.exit()", program={"files": ["results"], "output": "results/tracks.csv"})
+    assert Path("results/tracks.csv").exists()
 
 
 def test_a_new_summary_needs_no_new_runs(fit):
@@ -111,7 +119,7 @@ def test_a_time_out_is_tried_again_and_never_taken_for_the_result(fit, monkeypat
 def test_a_time_out_stops_what_the_program_started(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     pipe = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
-    with pytest.raises(process.Interrupted, match=r"limit of 0.5 s\nIts log ends:\nbegun"):
+    with pytest.raises(process.Interrupted, match=r"timeout of 0.5 s\nIts log ends:\nbegun"):
         process.run(["sh", "-c", "echo begun; sleep 30 > pipe & wait"], tmp_path, 0.5)
     time.sleep(0.3)
     assert os.read(pipe, 1) == b""  # with a writer left, this would raise
@@ -119,20 +127,21 @@ def test_a_time_out_stops_what_the_program_started(tmp_path):
 
 
 def test_values_are_set_in_an_xml_template(fit, examples):
-    Path("in.xml").write_text('<a><b on="no">1</b><c><d>2</d></c><e>{seed}</e></a>')
-    program = {"template": "in.xml", "xml": {"b/@on": "<yes>", ".//d": "{k}"}}
+    Path("in.xml").write_text('<a><b on="no">1</b><c><d>2</d></c><e>{seed}</e><f/></a>')
+    program = {"template": "in.xml", "xml": {"b/@on": "<yes>", ".//d": "{k}", "f": True}}
     prelude = f"open({str(examples / 'seen.xml')!r}, 'w').write(open(sys.argv[9]).read())"
     fit(prelude, arguments=["{input}"], program=program, priors={"k": 0.25})
     root = ElementTree.parse("seen.xml").getroot()
     assert (root.find("b").get("on"), root.find("c/d").text) == ("<yes>", "0.25")
     assert int(root.find("e").text) > 0
+    assert root.find("f").text == "true"
 
 
 @pytest.mark.parametrize(
     ("program", "message"),
     [
         ({"command": ["no-such-program"]}, "is not a program"),
-        ({"command": "python run.py"}, "programs.own.command"),
+        ({"command": "python run.py"}, "give a list"),
         ({"command": [sys.executable, "{rate}"]}, "rate has no prior"),
         ({"output": "../tracks.csv"}, "outside a run's own folder"),
         ({"files": ["absent"]}, "no such file"),

@@ -12,10 +12,12 @@ import pytest
 import bettifit as bf
 from bettifit.data.errors import SimulationError
 from bettifit.data.setup import Placement, Setup
+from bettifit.studies.own import digest
 from bettifit.studies.own.code import Code
 from bettifit.studies.own.scene import conformed
 
 SOURCE = """
+import functools
 import numpy as np
 from scipy import stats
 import helper
@@ -24,6 +26,7 @@ SCALE = 1.0
 TABLE = np.arange(3.0)
 SHAPE = stats.norm(0, 1)
 
+@functools.cache
 def kick(size):
     return SCALE * size * helper.gain() + TABLE[0] + SHAPE.mean()
 
@@ -68,7 +71,6 @@ def walk(parameters, rng, scene):
         ("model.py", "lag = 0", "lag = 1", True),
         ("model.py", "axis=0", "axis=1", True),
         ("helper.py", "1.0", "2.0", True),
-        ("late.py", "0.0", "1.0", True),
         ("model.py", "class Walk", "# A comment\n\nclass Walk", False),
         ("model.py", "return 1\n", "return 2\n", False),
     ],
@@ -77,6 +79,23 @@ def test_an_edit_is_noticed_if_it_could_change_a_run(sources, file, old, new, ma
     before = Code.of("model.py:Walk").digest
     edit(file, old, new)
     assert (Code.of("model.py:Walk").digest != before) == matters
+
+
+def test_a_package_imported_inside_a_function_counts_too(examples, monkeypatch):
+    Path("pack").mkdir()
+    Path("pack/values.py").write_text("SIZE = 1")
+    Path("model.py").write_text("def m(p, rng):\n    from pack.values import SIZE")
+    before = Code.of("model.py:m").digest
+    edit("pack/values.py", "1", "2")
+    with pytest.raises(bf.InputError, match="Restart Python"):
+        Code.of("model.py:m")
+    monkeypatch.setattr(digest, "_LATE_IMPORTS", {})
+    assert Code.of("model.py:m").digest != before
+
+
+def test_a_mistyped_prior_is_not_fitted(examples, quick):
+    with pytest.raises(bf.InputError, match="walk does not use 'sped'"):
+        bf.fit("spots.csv", models=[walk, "random-walk"], priors={"size": 1, "sped": 1}, **quick)
 
 
 def test_values_that_a_notebook_object_holds_are_noticed():
@@ -94,7 +113,7 @@ def test_a_bank_resumes_until_the_model_is_edited(sources, command):
     edit("helper.py", "1.0", "2.0")
     status, _, errors = command(*fit, "--runs", 4)
     assert status == 2
-    assert "Walk.definition.code.digest" in errors
+    assert "the model Walk has changed" in errors
 
 
 def test_workers_run_the_code_as_it_is_now(sources, quick, monkeypatch, examples):
@@ -177,6 +196,7 @@ def test_some_failures_are_counted_by_their_cause(examples, quick):
         ("def m(p, rng): return rng.random((24, 30))", "no usable positions"),
         ("def m(p, rng): return rng.random((9, 30, 2))", "covers 9 of the 24 frames"),
         ("def m(p, rng): return rng.random((24, 30, 2)) - 9", "all lie outside the data's field"),
+        ("def m(p, rng): return rng.random((30, 24, 2))", "frames must come first"),
         ("def m(p, rng): raise SystemExit", "SystemExit"),
         ("def m(p): pass", "takes (parameters, rng)"),
         ("def m(p, rng) pass", "SyntaxError"),

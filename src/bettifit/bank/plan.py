@@ -32,10 +32,14 @@ class Plan(BaseModel, frozen=True):
         """Why runs of this plan cannot serve `wanted`, if they cannot."""
         shared = self.models.keys() & wanted.models.keys()
         compared = {"seed": True, "setup": True, "summaries": True, "models": shared}
-        return first_difference(
+        difference = first_difference(
             self.model_dump(include=compared),  # type: ignore[arg-type]
             wanted.model_dump(include=compared),  # type: ignore[arg-type]
         )
+        for model in shared:
+            if difference and difference.startswith(f"models.{model}.definition."):
+                return f"the model {model} has changed ({difference})"
+        return difference
 
 
 def fingerprint(value: object) -> JsonValue:

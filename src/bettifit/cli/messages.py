@@ -36,8 +36,8 @@ def tried(trial: "DryRun") -> str:
 def fitted(result: "FitResult | JointResult") -> str:
     from bettifit.studies.fit.verdict import stated
 
-    lines = [result.answer]
-    for label, movie in getattr(result, "movies", {}).items():
+    lines, movies = [result.answer], getattr(result, "movies", {})
+    for label, movie in movies.items():
         lines.append(f"  {label} ({movie.reading['source']}): {movie.verdict}")
     for name, fit in sorted(result.models.items(), key=lambda item: -item[1].probability):
         lines += ["", f"{name}: probability {stated(fit.probability)}, {FIT_IN_WORDS[fit.fits]}"]
@@ -47,7 +47,14 @@ def fitted(result: "FitResult | JointResult") -> str:
             lines.append(f"  {fit.failed:,} of {fit.runs:,} runs failed, mostly because {reason}.")
         if name == result.leader or (fit.fits is not False and fit.probability >= 0.05):
             lines += ["  Its parameters are therefore unreliable:"] * (fit.fits is False)
-            lines += [_estimate(key, estimate) for key, estimate in fit.parameters.items()]
+            differing = getattr(result, "differing_parameters", []) * (name == result.leader)
+            for key, estimate in fit.parameters.items():
+                if key in differing:
+                    own = (movie.models[name].parameters.get(key) for movie in movies.values())
+                    medians = ", ".join(f"{each.median:.3g}" if each else "none" for each in own)
+                    lines.append(f"  {key:<13} differs between the movies: {medians}")
+                else:
+                    lines.append(_estimate(key, estimate))
     if result.settings.output:
         lines += ["", f"Report: {result.settings.output / 'report.html'}"]
     return "\n".join(lines)

@@ -85,7 +85,8 @@ def parse_heading(name: str) -> Heading:
         return Heading(None)
     heading = _look_up(name)
     if match := _BRACKETED.fullmatch(name):
-        heading = _look_up(*match.groups())
+        # In "Center (X)", the brackets hold a part of the name.
+        heading = heading if heading.role in ("x", "y", "z") else _look_up(*match.groups())
     elif match := _SUFFIXED.fullmatch(name):
         suffixed = _look_up(*match.groups())
         if suffixed.unit in _SUFFIX_UNITS.get(suffixed.role or "", ()):
@@ -128,7 +129,11 @@ def unit_in(name: str, role: str) -> str | None:
     if len(name) > _LONGEST_NAME:
         return None
     if match := _BRACKETED.fullmatch(name):
-        return standard_unit(match[2])
+        return (
+            None
+            if match[2].lower() == role or _look_up(name).role == role
+            else standard_unit(match[2])
+        )
     unit = standard_unit(match[2]) if (match := _SUFFIXED.fullmatch(name)) else None
     return unit if unit in _SUFFIX_UNITS.get(role, ()) else None
 

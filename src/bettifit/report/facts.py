@@ -45,6 +45,9 @@ def facts_of(reading: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 
 def cost_of(trial: "DryRun") -> str:
+    for name, sample in trial.models.items():
+        if len(sample.failures) == len(sample.runs):
+            return f"All {len(sample.runs)} runs of {name} failed. Mend that before you fit."
     amount, unit = trial.seconds, "seconds"
     for size, larger in [(60, "minutes"), (60, "hours"), (24, "days")]:
         if amount < 2 * size:

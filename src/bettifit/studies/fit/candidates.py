@@ -136,7 +136,10 @@ def _check_importable(model: Imported, settings: FitSettings) -> None:
             f"{wish} needs new runs, and {model.name} has only old ones. Leave it out."
         )
     for constant in model.constants:
-        if f"{model.name}.{constant.name}" in settings.priors:
+        shared = any(constant.name == c.name for m in settings.roster for c in _settable(m))
+        if f"{model.name}.{constant.name}" in settings.priors or (
+            constant.name in settings.priors and not shared
+        ):
             raise InputError(
                 f"{model.name} takes no prior for {constant.name}, which its table sets. "
                 "Remove the prior."

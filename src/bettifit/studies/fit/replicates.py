@@ -114,7 +114,13 @@ class JointResult:
     @property
     def answer(self) -> str:
         tracked = all(movie.experiment.tracked for movie in self.movies.values())
-        return self._sentence.removesuffix(rule.BY_POSITION) + ("" if tracked else rule.BY_POSITION)
+        sentence = self._sentence.removesuffix(rule.BY_POSITION)
+        if self.differing_parameters and self.models[self.leader].fits:
+            sentence += (
+                f" But the movies differ in {', '.join(self.differing_parameters)}, and may not be "
+                "of one condition: use each movie's own estimate."
+            )
+        return sentence + ("" if tracked else rule.BY_POSITION)
 
     @property
     def _sentence(self) -> str:

@@ -137,6 +137,7 @@ class FitSettings(ReadingSettings):
             "bank": stored.bank and path.parent / stored.bank,
             **{name: getattr(given, name) for name in given.model_fields_set},
             "priors": kept | given.priors,
+            "columns": (stored.columns or {}) | (given.columns or {}) or None,
         }
         return stored.model_copy(update=changes)
 

@@ -78,7 +78,7 @@ def check_own_models(study: Study) -> None:
             reason, _, detail = failures[0].partition("\n")
             raise InputError(
                 f"The first {len(failures)} runs of {name} all failed, so the fit has not begun. "
-                f"Mend the model or narrow its priors. The first failed because {reason}.\n"
+                f"Mend the model, its settings or its priors. The first failed because {reason}.\n"
                 f"{detail}".rstrip()
             )
 

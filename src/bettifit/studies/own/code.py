@@ -1,5 +1,6 @@
 """A user's Python object: loaded from a file, frozen for the workers, and called with care."""
 
+import io
 import pickle
 import runpy
 import sys
@@ -49,7 +50,7 @@ class Code:
         for module in digest.modules:  # or a worker would use the version it imported before
             cloudpickle.register_pickle_by_value(module)
         try:
-            pickled = cloudpickle.dumps(given)
+            _Pickler(pickled := io.BytesIO()).dump(given)
         except (TypeError, pickle.PicklingError) as error:
             raise InputError(
                 f"{name} cannot be sent to the workers: {error}. Make such things inside it."
@@ -57,7 +58,9 @@ class Code:
         finally:
             for module in digest.modules:
                 cloudpickle.unregister_pickle_by_value(module)
-        return cls(digest=str(digest), name=name, target=given, folder=folder, pickled=pickled)
+        return cls(
+            digest=str(digest), name=name, target=given, folder=folder, pickled=pickled.getvalue()
+        )
 
     def __post_init__(self) -> None:
         if self.folder and str(self.folder) not in sys.path:
@@ -65,6 +68,18 @@ class Code:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _received, (self.digest, self.name, self.folder, self.pickled, self.loading)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        """A cached function is pickled by name, under which no worker could find a user's."""
+        if isinstance(value, type(_received)):
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
+def _cached(function: Any, options: dict[str, Any]) -> Any:
+    return lru_cache(**options)(function)
 
 
 @lru_cache(maxsize=32)  # so that a worker compiles a Numba function once in a study

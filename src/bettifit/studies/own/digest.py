@@ -1,9 +1,11 @@
 """Digests that change whenever a user's code or files do, so that no old run is reused."""
 
+import dis
 import hashlib
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -11,10 +13,13 @@ from typing import Any
 import numpy as np
 from numba.extending import is_jitted
 
+from bettifit.data.errors import InputError
+
 _LIBRARIES = (
     *(Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib")),
     Path(__file__).parents[2],
 )
+_LATE_IMPORTS: dict[Path, str] = {}
 # Priors have their own place in the plan, and the rest is wording or Python's bookkeeping.
 _IGNORED = {
     *("priors", "story", "__doc__", "__annotations__", "__annotate__", "__annotate_func__"),
@@ -103,27 +108,47 @@ class CodeDigest:
         yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
         yield from _members(function)
         yield from (cell.cell_contents for cell in function.__closure__ or ())
-        folder = Path(function.__code__.co_filename).parent
-        for name in _names_in(function.__code__):
-            if name in function.__globals__:
-                yield function.__globals__[name]
-            elif (neighbour := folder / f"{name}.py").is_file():  # imported inside the function
-                yield digest_of_files([neighbour])
+        codes = list(_codes_in(function.__code__))
+        names = (name for code in codes for name in code.co_names)
+        yield from (function.__globals__[name] for name in names if name in function.__globals__)
+        search = [str(Path(function.__code__.co_filename).parent), *sys.path]
+        for step in (step for code in codes for step in dis.get_instructions(code)):
+            if step.opname == "IMPORT_NAME":
+                yield _digest_of_late_import(step.argval.partition(".")[0], search)
 
     def _is_own(self, name: str | None) -> bool:
         if name == "__main__" or name not in sys.modules:
             return True
         module = sys.modules[name]
         file = Path(getattr(module, "__file__", None) or "")
-        installed = {"site-packages", "dist-packages"} & set(file.parts) or any(
-            map(file.is_relative_to, _LIBRARIES)
-        )
         package = name.partition(".")[0]
         chosen = package == self._package and package not in sys.stdlib_module_names
-        own = file.suffix == ".py" and (chosen or not installed)
+        own = file.suffix == ".py" and (chosen or not _is_installed(file))
         if own and module not in self.modules:
             self.modules.append(module)
         return own
+
+
+def _is_installed(file: Path) -> bool:
+    in_packages = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+    return in_packages or any(map(file.is_relative_to, _LIBRARIES))
+
+
+def _digest_of_late_import(name: str, search: list[str]) -> str:
+    """Of the source of a user's module or package that is imported inside a function."""
+    if not name or not (spec := PathFinder.find_spec(name, search)):
+        return name
+    place = Path(next(iter(spec.submodule_search_locations or [spec.origin or ""]))).resolve()
+    if _is_installed(place):
+        return name
+    digest = digest_of_files(sorted(place.rglob("*.py")) if place.is_dir() else [place])
+    # Python, here and in the workers, goes on using a module as it first imported it.
+    if _LATE_IMPORTS.setdefault(place, digest) != digest:
+        raise InputError(
+            f"{name} has been edited since your code imported it inside a function. Restart "
+            "Python, or import it at the top of the file."
+        )
+    return digest
 
 
 def _members(owner: object) -> list[tuple[str, object]]:
@@ -134,8 +159,8 @@ def _exhausted(part: object) -> object:
     return list(part) if isinstance(part, Iterator) else part
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _codes_in(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from _codes_in(constant)

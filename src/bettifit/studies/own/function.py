@@ -1,6 +1,7 @@
 """A user's function or class as a model."""
 
 import inspect
+from collections import UserDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -23,9 +24,22 @@ from bettifit.studies.own.code import Code, blaming
 from bettifit.studies.own.scene import Scene, conformed
 
 
-class _Parameters(dict[str, float]):
+class _Parameters(UserDict[str, float]):
+    """A dictionary that remembers which entries were read."""
+
+    def __init__(self, values: Mapping[str, float], model: str) -> None:
+        super().__init__(values)
+        self.model, self.read = model, set[str]()
+
+    def __getitem__(self, name: str) -> float:
+        self.read.add(name)
+        return super().__getitem__(name)
+
     def __missing__(self, name: str) -> float:
-        raise SimulationError(f"it asks for {name!r}, which is not among its priors")
+        raise SimulationError(
+            f"it asks for {name!r}, which is not among its priors\n"
+            f"Give a prior or a value for {self.model}.{name}."
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,13 +48,22 @@ class Function(OwnModel):
 
     code: Code
     arguments: int = field(compare=False)
+    guessed: tuple[str, ...] = field(
+        default=(), compare=False
+    )  # to be its own, being nobody else's
 
     def simulate(self, parameters: Mapping[str, float], setup: Setup, seed: SeedSequence) -> Tracks:
         rng = np.random.default_rng(substream(seed, "motion"))
-        given = (_Parameters(parameters), rng, Scene.of(setup, seed))
+        values = _Parameters(parameters, self.name)
+        given = (values, rng, Scene.of(setup, seed))
         with blaming("it"), np.errstate(all="ignore"):
             output = _callable(self.code.target)(*given[: self.arguments])
-        return conformed(_as_tracks(output), setup)
+        if unread := [name for name in self.guessed if name not in values.read]:
+            raise InputError(
+                f"{self.name} does not use {unread[0]!r}, and no built-in model here has it. Check "
+                "its spelling, or write it as MODEL.NAME."
+            )
+        return conformed(_as_tracks(output, len(setup.population)), setup)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,11 +83,10 @@ def _compiled(code: Code, name: str, constants: tuple[Constant, ...]) -> PairFor
 
 
 def model_from(given: object, offered: Callable[[str], list[str]]) -> Model:
-    """`offered(name)` gives the parameters that the study has for a model that declares none."""
+    """`offered(name)` gives the study's priors that a model takes if it declares none."""
     code = Code.of(given)
     target = code.target
     name = getattr(target, "name", code.name)
-    story = getattr(target, "story", OwnModel.story)
     if is_jitted(target):
         others = list(inspect.signature(target.py_func).parameters.values())[1:]
         priors = {p.name: None if p.default is p.empty else p.default for p in others}
@@ -77,10 +99,13 @@ def model_from(given: object, offered: Callable[[str], list[str]]) -> Model:
         cause = str(error).replace("\n", ": ")
         raise InputError(f"{cause}. A model's class is called without arguments.") from error
     owner = getattr(function, "__self__", function)
+    name, story = getattr(owner, "name", name), getattr(owner, "story", OwnModel.story)
     declared = getattr(owner, "priors", None)
     model = Function(name=name, story=story, code=code, arguments=_arguments(name, function))
     if declared is None:
-        declared = dict.fromkeys(offered(name))
+        keys = offered(name)
+        declared = dict.fromkeys(key.removeprefix(f"{name}.") for key in keys)
+        model = replace(model, guessed=tuple(key for key in keys if "." not in key))
     return replace(model, constants=constants_from(name, declared))
 
 
@@ -103,7 +128,10 @@ def _arguments(name: str, function: Any) -> int:
     )
 
 
-def _as_tracks(output: Any) -> Tracks:
+def _as_tracks(output: Any, frames: int) -> Tracks:
+    shape = getattr(output, "shape", ())
+    if len(shape) == 3 and shape[0] != frames == shape[1]:
+        raise SimulationError("it returned (cells, frames, dimensions), and frames must come first")
     try:
         if isinstance(output, pd.DataFrame):
             return Tracks.from_dataframe(output)

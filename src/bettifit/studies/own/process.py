@@ -35,7 +35,7 @@ def run(command: Sequence[str], folder: Path, timeout: float) -> None:
         status = process.wait(timeout)
     except subprocess.TimeoutExpired:
         raise Interrupted(
-            with_log(f"it kept running past its limit of {timeout:g} s", folder)
+            with_log(f"it kept running past its timeout of {timeout:g} s", folder)
         ) from None
     finally:
         _stop(process)

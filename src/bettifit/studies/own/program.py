@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 from numpy.random import SeedSequence
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from bettifit.data.errors import InputError, SimulationError
 from bettifit.data.seeds import substream
@@ -41,13 +41,20 @@ class ProgramSettings(ReadingSettings):
     command: tuple[str, ...] = Field(min_length=1)
     output: Path = Path("tracks.csv")
     template: Path | None = None
-    xml: dict[str, str | int | float] = Field(default_factory=dict)
+    xml: dict[str, bool | str | int | float] = Field(default_factory=dict)
     files: tuple[Path, ...] = ()
     cell_header: str = "id,x,y,z,vx,vy,vz"
     cell_row: str = "{id},{x},{y},{z},{vx},{vy},{vz}"
     timeout: Positive = 3600.0
     story: str = OwnModel.story
     folder: Path = Path()  # that relative paths start from
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _refuse_a_line(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            raise InputError('No shell runs a command, so give a list, as in ["./run", "{rate}"].')
+        return given
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +88,7 @@ class Program(OwnModel):
             raise InputError(
                 f"{name}: cell_row cannot hold {{{unknown.pop()}}}. Use {', '.join(_OF_A_CELL)}."
             )
-        used = placeholders.names_in([*arguments, template])
+        used = placeholders.names_in([*arguments, template, str(settings.output)])
         parameters = [word for word in used if word not in _OF_A_RUN]
         local = {"timeout", "story", "folder"}
         return cls(
@@ -112,13 +119,14 @@ class Program(OwnModel):
     def _attempt(self, parameters: Mapping[str, float], setup: Setup, seed: SeedSequence) -> Tracks:
         settings, scene = self.settings, Scene.of(setup, seed)
         values = {**parameters, **self._facts(scene, seed)}
+        values["output"] = output = placeholders.filled(str(settings.output), values)
         with tempfile.TemporaryDirectory(prefix="bettifit-", ignore_cleanup_errors=True) as scratch:
             folder = Path(scratch)
             self._prepare(folder, scene, values)
             command = [placeholders.filled(word, values) for word in self.command]
             process.run(command, folder, settings.timeout)
             try:
-                return conformed(read_tracks(folder / settings.output, **settings.options), setup)
+                return conformed(read_tracks(folder / output, **settings.options), setup)
             except InputError as error:
                 reason = f"its output cannot be read\n{error}".replace(scratch + os.sep, "")
             except SimulationError as error:
@@ -132,7 +140,6 @@ class Program(OwnModel):
             "seed": int(np.random.default_rng(substream(seed, "motion")).integers(1, 2**31)),
             "cells": CELLS,
             "input": self.settings.template.name if self.settings.template else "",
-            "output": self.settings.output,
             "python": sys.executable,
             "frames": scene.frames,
             "interval": scene.interval,
@@ -149,7 +156,10 @@ class Program(OwnModel):
                 shutil.copytree(original, folder / place, dirs_exist_ok=True)
             else:
                 shutil.copy(original, folder / place)
-        output = folder / self.settings.output
+        output = folder / str(values["output"])
+        for stale in [output, *output.rglob("*")]:  # from a trial by hand, among the copied files
+            if stale.is_file() and output.relative_to(folder).parts:
+                stale.unlink()
         (output.parent if output.suffix else output).mkdir(parents=True, exist_ok=True)
         (folder / CELLS).write_text("".join(self._cell_lines(scene)), encoding="utf-8")
         if self.settings.template:
@@ -216,8 +226,9 @@ def _template(name: str, settings: ProgramSettings) -> str:
                 f"{path}: {len(found)} elements match {element!r}. Give the path of exactly one, "
                 f"from below <{root.tag}>."
             )
+        text = str(value).lower() if isinstance(value, bool) else str(value)
         if attribute:
-            found[0].set(attribute, str(value))
+            found[0].set(attribute, text)
         else:
-            found[0].text = str(value)
+            found[0].text = text
     return ElementTree.tostring(root, encoding="unicode")

@@ -23,9 +23,9 @@ def roster(
     taken = {constant.name for model in known if model for constant in model.constants}
 
     def offered(model: str) -> list[str]:
-        named = [key.removeprefix(f"{model}.") for key in priors if key.startswith(f"{model}.")]
+        named = [key for key in priors if key.startswith(f"{model}.")]
         spare = [key for key in priors if "." not in key and key not in taken]
-        return [key for key in [*named, *spare] if key not in MEASURED]
+        return [key for key in [*named, *spare] if key.rpartition(".")[2] not in MEASURED]
 
     models = tuple(
         model or model_from(item, offered) for item, model in zip(given, known, strict=True)

@@ -1,6 +1,7 @@
 """The table of a parameter sweep: a row for each run, with its output and its parameters."""
 
 import csv
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +13,9 @@ from bettifit.data.tables import Table
 from bettifit.io.text import numbered_lines
 
 OUTPUT_NAMES = ("output", "file", "filename", "folder", "directory", "path")
-BOOKKEEPING = ("", "id", "index", "run", "seed", "replicate")
+BOOKKEEPING = re.compile(
+    r"(unnamed\d+|index|(random)?seed|(run|sim|simulation|replicate|rep)?(id|no|number)?)"
+)
 MOST_RUNS = 1_000_000
 
 
@@ -28,8 +31,13 @@ def read_sweep(path: Path, outputs: Path, parameters: Sequence[str] | None) -> p
     if not any(file.exists() for file in files):
         raise table.error(f"none of its outputs exist, such as {files[0]}. Set `outputs`.")
     if parameters is None:
-        skipped = (*OUTPUT_NAMES, *BOOKKEEPING)
-        parameters = [name for name in table.names if name.lower() not in skipped]
+        parameters = [
+            name
+            for column, name in enumerate(table.names)
+            if not BOOKKEEPING.fullmatch(re.sub(r"[ _:.-]", "", name.lower()))
+            and table.text(column).str.match(r"[-+−]?[.,]?\d").any()  # words alone are notes
+            and name.lower() not in OUTPUT_NAMES
+        ]
     columns = {}
     for name in parameters:
         if table.names.count(name) != 1:
