@@ -20,7 +20,7 @@ runs = 1000  # simulations of each model
 seed = 0
 method = "learned"  # or "smc", "abc", "aabc"
 start = "data"  # or "random"
-walls = "periodic"  # or "reflect", "wrap"
+# walls = "reflect"  # by default "periodic", or "slab" for a thin 3D field
 detected = 1.0  # the share of the cells that the data hold
 # summaries = ["my_summary.py:spread"]
 """
