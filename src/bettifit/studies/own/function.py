@@ -129,7 +129,7 @@ def _arguments(name: str, function: Any) -> int:
 
 
 def _as_tracks(output: Any, frames: int) -> Tracks:
-    shape = getattr(output, "shape", ())
+    shape: tuple[int, ...] = getattr(output, "shape", ())
     if len(shape) == 3 and shape[0] != frames == shape[1]:
         raise SimulationError("it returned (cells, frames, dimensions), and frames must come first")
     try:
