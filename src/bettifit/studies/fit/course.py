@@ -9,7 +9,7 @@ import numpy as np
 
 from bettifit.bank import Stage
 from bettifit.data.arrays import Floats
-from bettifit.data.errors import InputError, SimulationError
+from bettifit.data.errors import InputError
 from bettifit.inference.criteria import Criteria, information_criteria
 from bettifit.inference.two_sample import Outcome, two_sample_tests
 from bettifit.studies.fit import learning, published
@@ -117,9 +117,8 @@ def _best_run(study: Study, prior: Runs, predictive: Runs) -> BestRun | None:
     runs, row = min(rows, key=lambda pair: pair[0].unlikeness[pair[1]])
     stage, index = runs.stage, int(runs.index[row])
     parameters = stage.parameters_of(index)
-    try:
-        movie = study.movie(study.sampler(stage.model).tracks(parameters, stage.seed(index)))
-    except SimulationError:  # a user's model need not repeat itself
+    movie = study.replay(study.sampler(stage.model), parameters, stage.seed(index))
+    if movie is None:
         return None
     return BestRun(stage=stage.name, index=index, parameters=parameters, movie=movie)
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from bettifit.bank import Bank, Progress, Run, Stage, fill, given_stage, prior_stage
 from bettifit.bank.stages import Kind
 from bettifit.data.arrays import Floats, Ints
-from bettifit.data.errors import InputError
+from bettifit.data.errors import InputError, SimulationError
 from bettifit.data.seeds import substream
 from bettifit.data.setup import Scales
 from bettifit.data.tracks import Tracks
@@ -172,6 +172,15 @@ class Study:
         speed, spacing = experiment.recipes["looks"](tracks)[:2].tolist()
         crocker = labelled(recipe(tracks), recipe, experiment.file_frames(recipe.frames))
         return Movie(tracks=tracks, crocker=crocker, speed=speed, spacing=spacing)
+
+    def replay(
+        self, sampler: Sampler, parameters: Mapping[str, float], seed: SeedSequence
+    ) -> Movie | None:
+        """None if the run now fails, since a user's model need not repeat itself."""
+        try:
+            return self.movie(sampler.tracks(parameters, seed))
+        except SimulationError:
+            return None
 
     def unlikeness(self, run: Run) -> float:
         return unlikeness(run.summaries["looks"], self.observed["looks"])

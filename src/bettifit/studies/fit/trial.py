@@ -12,7 +12,7 @@ import numpy as np
 
 from bettifit.bank import Run, attempt
 from bettifit.bank.batches import write_batch
-from bettifit.data.errors import InputError, SimulationError
+from bettifit.data.errors import InputError
 from bettifit.studies.fit.candidates import Sampler
 from bettifit.studies.fit.study import Movie, Study
 from bettifit.studies.own.base import OwnModel
@@ -106,10 +106,7 @@ def _sample(study: Study, name: str) -> Sample:
         nearest = min(finished, key=study.unlikeness, default=None)
         movie = None
         if nearest:
-            try:
-                movie = study.movie(sampler.tracks(nearest.parameters, stage.seed(nearest.index)))
-            except SimulationError:  # a model that does not repeat itself
-                nearest = None
+            movie = study.replay(sampler, nearest.parameters, stage.seed(nearest.index))
     settings = study.settings
     fresh = {"smc": settings.rounds, "aabc": 1}.get(settings.method, 0) * settings.fresh_runs
     missing = sum(map(len, study.bank.missing(stage)))
@@ -119,7 +116,7 @@ def _sample(study: Study, name: str) -> Sample:
         planned=missing + fresh + settings.predictive_runs + 1,
         seconds=float(seconds[len(runs) > 1 :].mean()),  # the first may have been compiling
         size=size,
-        nearest=nearest,
+        nearest=nearest if movie else None,
         movie=movie,
     )
 

@@ -10,8 +10,9 @@ from bettifit.data.errors import InputError
 from bettifit.data.priors import as_prior
 from bettifit.data.setup import Setup
 from bettifit.data.tracks import Tracks
+from bettifit.summaries.observation import AXIAL, MEASUREMENT
 
-MEASURED = ("localisation", "localisation_z", "jitter")  # the observation step adds these
+MEASURED = tuple(constant.name for constant in (*MEASUREMENT, AXIAL))
 _TAKEN = (*MEASURED, "chain", "draw")  # ArviZ uses the last two
 
 
