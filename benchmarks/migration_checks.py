@@ -43,6 +43,7 @@ SYSTEMS = (
     "cellmigration_scratch",
 )
 SETUPS = ("ln_tcells", "pseudomonas_wt_1", "hela_ctc")
+DEVELOPED_ON = 160  # the first wounds of crawlers, on which the rules for look-alikes were chosen
 CUES = ("taxis", "source", "flow", "walls")
 NAMES = [mechanism.name for mechanism in INTERACTIONS.values()]
 
@@ -202,7 +203,8 @@ def crawler(data, run):
 
 
 def crawlers(arguments, run):
-    table = run(crawler, [(arguments.data, number) for number in range(arguments.movies)])
+    numbers = range(DEVELOPED_ON, DEVELOPED_ON + arguments.movies)
+    table = run(crawler, [(arguments.data, number) for number in numbers])
     print((100 * table.groupby(["mechanism", "is_on"]).claimed.mean()).round().unstack())
 
 

@@ -141,3 +141,12 @@ def test_real_bacteria_are_stuck_in_part_or_altogether(shared_data):
     assert warm.nothing_moves
     assert not cool.nothing_moves
     assert 0.2 < cool.measurements[q.SHARE_STILL].value < 0.8
+
+
+def test_one_cell_that_moves_among_still_ones_is_not_overlooked():
+    places = walkers(frames=1) + noise((30, 40, 2), 0.1)
+    places[:, 0] = walkers()[:, 0]
+    quality = assessed(places)
+    assert not quality.nothing_moves
+    assert 0 not in quality.still.codes
+    assert len(quality.still) > 30

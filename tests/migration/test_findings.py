@@ -10,8 +10,6 @@ from tests.walkers import towards, walkers
 import bettifit as bf
 from bettifit.migration.cues import Stated
 from bettifit.migration.fit import fit_migration
-from bettifit.migration.neighbours import Interactions
-from bettifit.models.migration import senses
 from bettifit.observation.prepare import prepare_movie
 from bettifit.studies.fit.migration import mechanisms_of
 from bettifit.summaries.steps import Steps
@@ -225,22 +223,8 @@ def test_motion_without_noise_gives_finite_findings_and_runs(kind):
     assert np.isfinite(fit.model.simulate({}, prepared.setup, SeedSequence(0)).positions).all()
 
 
-@pytest.mark.parametrize(
-    ("likely", "oncoming", "mimicked"),
-    [
-        ([senses.POLAR], 0, []),
-        ([senses.POLAR, senses.ATTRACTION], 0, [senses.POLAR]),
-        ([senses.POLAR, senses.NEMATIC], 0, [senses.NEMATIC]),
-        ([senses.POLAR, senses.NEMATIC], 4, []),
-        ([senses.REPULSION, senses.FREE_SPACE], 0, [senses.FREE_SPACE]),
-    ],
-)
-def test_an_interaction_that_another_could_mimic_needs_its_own_evidence(likely, oncoming, mimicked):
-    found = Interactions(
-        probability=dict.fromkeys(likely, 1.0),
-        sense={},
-        strengths={kind: np.array([9.0 - k, 11.0 + k]) for k, kind in enumerate(likely)},
-        oncoming=oncoming,
-        explained=np.empty(0),
-    )
-    assert [kind for kind in likely if found.may_be_mimicked(kind)] == mimicked
+def test_one_cell_alone_is_fitted_and_can_show_persistence():
+    tracks = bf.Tracks.from_positions(walkers(cells=1, frames=600, memory=0.85))
+    result = bf.fit(tracks, runs=20, workers=1, progress=False)
+    assert [name for name, m in result.mechanisms.items() if m.is_needed] == ["persistence"]
+    assert len(result.simulate().frame) == 600

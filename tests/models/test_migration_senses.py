@@ -41,7 +41,7 @@ def test_the_senses_match_a_sum_over_all_pairs(dimensions):
     positions = rng.uniform(-0.1, 1.1, (160, dimensions)) * field  # some are outside the field
     headings = rng.normal(size=positions.shape)
     headings /= np.linalg.norm(headings, axis=1, keepdims=True)
-    near = Neighbourhood.of(np.arange(len(SENSES) - 1), 1.5, field, 100)
+    near = Neighbourhood.of(SENSES[:-1], 1.5, field, 100)
     rows, starts = np.arange(100, 160, 3), np.array([0, 100, 160])
     sensed = sense_movie(near, positions, headings, starts, rows, work_for(near, 100))
     for k, (kind, reach) in enumerate(SENSES[:-1]):

@@ -15,6 +15,7 @@ MAX_SPREAD_RATIO = 4.0  # so a still object strays at most twice as far as its e
 STEPS_PER_RATIO = 25  # under 1 random walk in 1,000 has a ratio below its steps over this
 QUIET_SHARE = 0.1  # of the mean squared step, below which a track is far slower than the cells
 MIN_SHARE_OF_STILL_MOVIE = 0.9
+MAX_MOTION_OF_STILL_MOVIE = 0.25  # the share of its squared steps, in tracks that stray
 MAX_RATIO_OF_STILL_MOVIE = 2.0  # the median over its tracks
 
 
@@ -47,6 +48,7 @@ class StillObjects:
             judged.any()
             and counts[still].sum() >= MIN_SHARE_OF_STILL_MOVIE * counts.sum()
             and np.median(ratios[judged]) <= _max_median_ratio(counts[judged])
+            and not _carries_the_motion(ratios[judged], (squared_steps * counts)[judged])
         )
         if not is_everything:
             still &= (ratios <= counts / STEPS_PER_RATIO) | are_quiet(squared_steps, counts)
@@ -80,6 +82,13 @@ def codes_of(tracks: Tracks, steps: Steps) -> Ints:
     codes = np.zeros(steps.track.max(initial=-1) + 1, np.int64)
     codes[steps.track] = tracks.track[steps.end]
     return codes
+
+
+def _carries_the_motion(ratios: Floats, squares: Floats) -> bool:
+    """Tell whether the few tracks that do stray hold much of the squared steps."""
+    return bool(
+        squares[ratios > MAX_SPREAD_RATIO].sum() > MAX_MOTION_OF_STILL_MOVIE * squares.sum()
+    )
 
 
 def _max_median_ratio(counts: Ints) -> float:

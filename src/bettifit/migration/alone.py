@@ -197,7 +197,7 @@ class Habits:
         steps = steps / np.sqrt(table.lengths + SOFTENING)[:, None]
         a, b = steps[earlier], steps[later]
         squares = (a * a + b * b).sum(axis=1) / 2
-        correlation = Effect.of_ratio((a * b).sum(axis=1), squares, table.cell[earlier])
+        correlation = Effect.of_ratio((a * b).sum(axis=1), squares, table.unit_of_evidence[earlier])
         return _finding(PERSISTENCE, correlation, _CORRELATION, correlation.draws(0).clip(max=1))
 
     @cached_property
@@ -250,7 +250,9 @@ class Habits:
         window[LEAP_WINDOW] = 0
         around = convolve1d(table.lengths, window)[rows]
         is_leap = table.lengths[rows] > np.maximum(LEAP * around, MIN_LEAP)
-        share = Effect.of_ratio(is_leap.astype(float), np.ones(len(rows)), table.cell[rows])
+        share = Effect.of_ratio(
+            is_leap.astype(float), np.ones(len(rows)), table.unit_of_evidence[rows]
+        )
         return replace(share, error=max(share.error, 1 / max(len(rows), 1)))  # even if none is seen
 
     def _reversals(self) -> Effect:
@@ -263,7 +265,7 @@ class Habits:
         earlier, later = earlier[rows], later[rows]
         cosine = (flat[earlier] * flat[later]).sum(axis=1) / (lengths[earlier] * lengths[later])
         excess = (cosine < BACKWARDS) - (np.abs(cosine) < SIDEWAYS) / 2
-        return Effect.of_ratio(excess, np.ones(len(excess)), table.cell[earlier])
+        return Effect.of_ratio(excess, np.ones(len(excess)), table.unit_of_evidence[earlier])
 
 
 def lacking_habit(run: Tracks, habits: Sequence[Finding]) -> Finding | None:

@@ -77,6 +77,7 @@ class Finding:
     mechanism: Mechanism
     probability: float
     shown: bool  # whether it stands out from its control
+    look_alike: Mechanism | None = None  # another that would give the same evidence here
     draws: Floats  # of its size, in the movie's units
     detail: str = ""
     further: Mapping[str, Size] = field(default_factory=dict)  # its other parameters
@@ -88,14 +89,21 @@ class Finding:
         """Return the finding of replicates. A product of odds would compound their errors."""
         clearest = max(movies, key=lambda finding: finding.probability)
         known = [each.draws for each in movies if np.isfinite(each.draws).all()]
+        others = [each.look_alike for each in movies if each.look_alike]
         is_alike = len({each.detail for each in movies if each.is_simulated}) <= 1
         return replace(
             clearest,
             probability=float(np.mean([each.probability for each in movies])),
             shown=2 * sum(each.shown for each in movies) > len(movies),
+            look_alike=others[0] if 2 * len(others) >= len(movies) else None,
             draws=np.concatenate(known) if known else clearest.draws,
             is_of_clearest=not is_alike,
         )
+
+    @property
+    def is_distinct(self) -> bool:
+        """Tell whether it stands out from its control, and nothing else could pass for it."""
+        return self.shown and not self.look_alike
 
     @property
     def is_simulated(self) -> bool:
@@ -128,10 +136,17 @@ class Finding:
             return f"{sentence} That size is of all the movies, and the rest is of the clearest."
         return sentence
 
+    def as_ambiguous(self) -> str:
+        """Say that the cells seem to do this, and what else would look the same."""
+        assert self.look_alike
+        return (
+            f"They seem to {self.mechanism.story}, but so would cells that {self.look_alike.story}."
+        )
+
     def as_bounded(self) -> str:
         """Say how large the mechanism can be at most, in a clause."""
         if np.isnan(self.upper_bound):
-            return f"the tracks are too few or too short to show {self.mechanism.name}"
+            return "the tracks are too few or too short to show any"
         return self.mechanism.bounded.format(bound=self._amount(self.upper_bound))
 
     def to_dict(self) -> Record:
@@ -139,7 +154,11 @@ class Finding:
         low, median, high = self.interval
         size = {"median": median, "low": low, "high": high, "upper_bound": self.upper_bound}
         about = {"meaning": self.mechanism.meaning, "unit": self.units.fill(self.mechanism.unit)}
-        return {"layer": self.mechanism.layer.value, "size": size | about}
+        return {
+            "layer": self.mechanism.layer.value,
+            "size": size | about,
+            "look_alike": self.look_alike and self.look_alike.name,
+        }
 
     def _amount(self, value: float) -> str:
         unit = self.mechanism.unit

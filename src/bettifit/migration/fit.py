@@ -23,7 +23,7 @@ from bettifit.migration.contact import contact_distance, shared_jolts
 from bettifit.migration.cue_findings import FLOW, SOURCE, cue_findings
 from bettifit.migration.cues import NOTHING_STATED, Cues, CueSearch, Stated
 from bettifit.migration.drift import with_matching_drift
-from bettifit.migration.findings import Finding, Ruler
+from bettifit.migration.findings import Finding, Mechanism, Ruler
 from bettifit.migration.neighbours import Interactions, find_interactions, interaction_findings
 from bettifit.migration.population import Edge, find_division, find_edge
 from bettifit.migration.regression import Unexplained, normal_of
@@ -124,29 +124,34 @@ def fit_migration(prepared: PreparedMovie, stated: Stated = NOTHING_STATED) -> M
     )
     model = with_matching_drift(model, prepared.tracks, prepared.setup)
     findings |= {each.mechanism.name: each for each in steered}
-    is_moot = partial(_is_moot, findings=findings, prepared=prepared, quality=quality)
     findings = {
-        name: replace(each, units=ruler.units, shown=each.shown and not is_moot(each))
+        name: replace(
+            each,
+            units=ruler.units,
+            shown=each.shown and not _is_moot(each, prepared, quality),
+            look_alike=each.look_alike or _maker_of(each, findings),
+        )
         for name, each in findings.items()
         if not (is_overlay and each.mechanism.needs_one_field)
     }
     return MigrationFit(model=model, findings=findings, units=ruler.units, steps=len(table))
 
 
-def _is_moot(
-    finding: Finding, findings: Mapping[str, Finding], prepared: PreparedMovie, quality: Quality
-) -> bool:
-    """Tell whether something else explains a finding, however clear it is."""
+def _is_moot(finding: Finding, prepared: PreparedMovie, quality: Quality) -> bool:
+    """Tell whether the movie cannot show a mechanism, however clear it seems."""
     if quality.nothing_moves:  # the steps are all error of localisation
         return True
     if np.isnan(finding.upper_bound):  # it rests on a cell or two
         return True
-    # Cells that attract gather at some place, and a flock mills, without any cue.
-    makers = {SOURCE: ["attraction"], FLOW: ["attraction", "polar"]}.get(finding.mechanism, [])
-    if any(findings[name].probability >= SURE and findings[name].shown for name in makers):
-        return True
     # Cells enter free ground with no cue at all.
     return prepared.seen.into_wound and finding.mechanism in (SOURCE, FLOW)
+
+
+def _maker_of(cue: Finding, findings: Mapping[str, Finding]) -> Mechanism | None:
+    """Cells that attract gather at some place, and a flock mills, without any cue."""
+    names = {SOURCE: ["attraction"], FLOW: ["attraction", "polar"]}.get(cue.mechanism, [])
+    makers = (findings[name] for name in names if findings[name].probability >= SURE)
+    return next((maker.mechanism for maker in makers if maker.is_distinct), None)
 
 
 def _in_steps(stated: Stated, ruler: Ruler) -> Stated:

@@ -21,6 +21,7 @@ from bettifit.inference.evidence import (
     posterior_of,
 )
 from bettifit.migration.findings import WORTH_SIMULATING, Finding, Layer, Mechanism, Ruler
+from bettifit.migration.look_alikes import COUNT, RANGES, look_alikes, telltales
 from bettifit.migration.regression import Unexplained, normal_of
 from bettifit.migration.steps import StepTable
 from bettifit.models.migration import senses
@@ -75,7 +76,6 @@ STRENGTH = EffectPrior(0.5, 0.02)  # in standard deviations of a step's noise
 # A range is known only to a factor of 2, and at a wrong range the size comes out too small. On
 # simulations it is a sixth too small, give or take a third.
 _RANGE_FACTORS = np.exp(0.17 + 0.3 * np.random.default_rng(0).permutation(ndtri(QUANTILES)))
-CLEAR = 2.0  # standard errors
 MAX_COMBINED = 20  # the likeliest combinations, whose posteriors make up that of a size
 
 
@@ -86,7 +86,7 @@ class Interactions:
     probability: dict[int, float]
     sense: dict[int, int]  # the place in `SENSES` of its likeliest range
     strengths: dict[int, Floats]  # posterior draws, if it is there at that range
-    oncoming: float  # how far cells line up with those that head the other way, in standard errors
+    look_alikes: dict[int, int]  # the other kind that could pass for it, where one could
     explained: Floats  # what the likely ones add to the response, as (steps, dimensions)
 
     @property
@@ -99,46 +99,32 @@ class Interactions:
         """Return the places in `SENSES` of the interactions that are worth simulating."""
         return np.array([self.sense[kind] for kind in self.likely], np.int64)
 
-    def may_be_mimicked(self, kind: int) -> bool:
-        """Tell whether another likely interaction could pass for this one."""
-        likely = self.likely
-        if kind == senses.NEMATIC:  # among cells that go one way, it is the same as polar
-            return senses.POLAR in likely and self.oncoming < CLEAR
-        if kind == senses.POLAR:  # cells that stick together also move together
-            return senses.ATTRACTION in likely
-        # A push away of one shape, if its shape is a little off, leaves a trace of the others.
-        away = [other for other in likely if INTERACTIONS[other].interaction is _AWAY]
-        clarity = {k: self.strengths[k].mean() / (self.strengths[k].std() + 1e-12) for k in away}
-        return kind in away and clarity[kind] < max(clarity.values())
-
 
 def find_interactions(unexplained: Unexplained, cues: Floats) -> Interactions:
     """Weigh the interactions, beyond whatever the terms of some `cues` can explain."""
     table = unexplained.table
-    ranges = {kind: [k for k, s in enumerate(SENSES) if s.kind == kind] for kind in INTERACTIONS}
-    count = sum(map(len, ranges.values()))
-    added = unexplained.beyond_habits(np.dstack([table.sensed[..., : count + 1], cues]))
+    added = unexplained.beyond_habits(
+        np.dstack([table.sensed[..., :COUNT], telltales(table), cues])
+    )
     terms = table.from_place_to_place(added)
     response = table.from_place_to_place(unexplained.response)
-    normal = normal_of(response, terms, unexplained.dispersion(response, terms))
-    normal = normal.given(np.arange(count + 1, terms.shape[2]))
-    # The sense that follows the interactions is that of oncoming cells.
-    oncoming = normal.score[count] / np.sqrt(abs(normal.information[count, count]) + 1e-12)
-    normal = normal.of(np.arange(count))
+    whole = normal_of(response, terms, unexplained.dispersion(response, terms))
+    whole = whole.given(np.arange(terms.shape[2] - cues.shape[2], terms.shape[2]))
+    normal = whole.of(np.arange(COUNT))
 
-    choices = list(product(*([None, *options] for options in ranges.values())))
+    choices = list(product(*([None, *options] for options in RANGES.values())))
     is_there = np.array(
-        [np.isin(np.arange(count), [k for k in c if k is not None]) for c in choices]
+        [np.isin(np.arange(COUNT), [k for k in c if k is not None]) for c in choices]
     )
     sizes = np.where(is_there, STRENGTH.size, STRENGTH.tolerance)
-    log_priors = -np.log([len(ranges[sense.kind]) for sense in SENSES[:count]])
+    log_priors = -np.log([len(RANGES[sense.kind]) for sense in SENSES[:COUNT]])
     evidence = [log_evidence(*normal, s, on * 1.0) for s, on in zip(sizes, is_there, strict=True)]
     merits = evidence + is_there @ log_priors
     by_sense = softmax(merits) @ is_there
 
     # A range within which no two cells ever come can be neither seen nor ruled out.
-    ranking = by_sense + table.sensed[..., :count].any(axis=(0, 1))
-    sense = {kind: max(options, key=ranking.__getitem__) for kind, options in ranges.items()}
+    ranking = by_sense + table.sensed[..., :COUNT].any(axis=(0, 1))
+    sense = {kind: max(options, key=ranking.__getitem__) for kind, options in RANGES.items()}
     strengths = {}
     for kind, k in sense.items():
         likeliest = np.argsort(-np.where(is_there[:, k], merits, -np.inf))[:MAX_COMBINED]
@@ -147,12 +133,14 @@ def find_interactions(unexplained: Unexplained, cues: Floats) -> Interactions:
         weights = np.broadcast_to(softmax(merits[likeliest])[:, None], draws.shape)
         strengths[kind] = np.quantile(draws, QUANTILES, weights=weights, method="inverted_cdf")
     best = merits.argmax()
+    probability = {kind: float(by_sense[k].sum().clip(0, 1)) for kind, k in RANGES.items()}
+    likely = {kind: strengths[kind] for kind, p in probability.items() if p > WORTH_SIMULATING}
     return Interactions(
-        probability={kind: float(by_sense[k].sum().clip(0, 1)) for kind, k in ranges.items()},
+        probability=probability,
         sense=sense,
         strengths=strengths,
-        oncoming=float(oncoming),
-        explained=added[..., :count] @ (posterior_of(*normal, sizes[best])[0] * is_there[best]),
+        look_alikes=look_alikes(whole, likely, sense),
+        explained=added[..., :COUNT] @ (posterior_of(*normal, sizes[best])[0] * is_there[best]),
     )
 
 
@@ -187,9 +175,8 @@ def interaction_findings(
             Finding(
                 mechanism=mechanism,
                 probability=interactions.probability[kind],
-                shown=not (
-                    control.lacking([mechanism.interaction]) or interactions.may_be_mimicked(kind)
-                ),
+                shown=not control.lacking([mechanism.interaction]),
+                look_alike=INTERACTIONS.get(interactions.look_alikes.get(kind, -1)),
                 draws=np.sort(interactions.strengths[kind] * size * _RANGE_FACTORS),
                 detail=ruler.length(float(f"{reach * ruler.step:.2g}") / ruler.step),
             )

@@ -4,6 +4,7 @@ The response is the slope of the likelihood in a push on each step. So a resting
 and a leap each count for what they are worth.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -34,6 +35,11 @@ class Normal(NamedTuple):
         slopes = across @ np.linalg.pinv(self.of(held).information, rcond=1e-8, hermitian=True)
         score, information = self.of(others)
         return Normal(score - slopes @ self.score[held], information - slopes @ across.T)
+
+    def clarity(self, term: int, held: Sequence[int]) -> float:
+        """Return one term's strength in standard errors, with the `held` ones fitted freely."""
+        score, information = self.of(np.array([*held, term])).given(np.arange(len(held)))
+        return float(score[0] / np.sqrt(abs(information[0, 0]) + 1e-12))
 
 
 @dataclass(frozen=True, eq=False)

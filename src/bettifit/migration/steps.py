@@ -3,6 +3,7 @@
 Lengths are in mean steps, so that no finding depends on the units.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -16,8 +17,11 @@ from bettifit.data.tracks import Tracks
 from bettifit.models.migration.cues import Outline
 from bettifit.models.migration.senses import (
     HEADING,
+    LAST,
     SENSES,
+    STICKING,
     Neighbourhood,
+    Sense,
     memories_of,
     sense_movie,
     work_for,
@@ -28,6 +32,7 @@ from bettifit.summaries.steps import NONE, Steps, chain_starts, extent, mean, pr
 MIN_STEPS = 60  # that follow another, for a fit
 MAX_STEPS = 120_000  # of a larger movie, an even sample of the cells is fitted
 SPACING_FRAMES = 12
+MIN_CELLS_COUNTED, STRETCH = 5, 20  # cells; frames
 EDGE_STEPS = 2.0  # mean steps from the outline, within which a cell may be lost if it moves out
 
 
@@ -106,7 +111,7 @@ class StepTable:
         """The median distance from a cell to its nearest neighbour."""
         frames = spread_over(np.flatnonzero(np.diff(self.frame_starts) > 1), SPACING_FRAMES)
         clouds = map(self.positions_in, frames)
-        apart = np.concatenate([nearest_distances(points) for points in clouds])
+        apart = np.concatenate([np.empty(0), *map(nearest_distances, clouds)])
         return float(np.median(apart[apart > 0])) if apart.any() else 1.0
 
     # The cells.
@@ -127,6 +132,13 @@ class StepTable:
     def cell(self) -> Ints:
         """The cell that takes each step."""
         return self.tracks.track[self.start]
+
+    @cached_property
+    def unit_of_evidence(self) -> Ints:
+        """The cell that takes each step or, if cells are few, a stretch of that cell's track."""
+        if len(np.unique(self.cell)) >= MIN_CELLS_COUNTED:
+            return self.cell
+        return self.cell * self.num_frames + self.frame // STRETCH
 
     @cached_property
     def frame(self) -> Ints:
@@ -184,9 +196,17 @@ class StepTable:
     @cached_property
     def sensed(self) -> Floats:
         """What the cell sensed of its neighbours, as (steps, dimensions, senses)."""
+        return self._sense(SENSES, HEADING)
+
+    @property
+    def dragged(self) -> Floats:
+        """How its neighbours' last steps differ from the cell's own, as (steps, dimensions, 1)."""
+        return self._sense([STICKING], LAST)
+
+    def _sense(self, senses: Sequence[Sense], memory: int) -> Floats:
         most, order = int(np.diff(self.frame_starts).max()), np.argsort(self.start)
-        near = Neighbourhood.of(np.arange(len(SENSES)), self.spacing, self.field, most)
-        headings = np.ascontiguousarray(self._memories[:, HEADING])
+        near = Neighbourhood.of(senses, self.spacing, self.field, most)
+        headings = np.ascontiguousarray(self._memories[:, memory])
         rows, work = self.start[order], work_for(near, most)
         sensed = sense_movie(near, self.tracks.positions, headings, self.frame_starts, rows, work)
         return sensed[np.argsort(order)]

@@ -39,6 +39,7 @@ def clean(
     holdout: float,
     keep_depth: bool,
     wound: bool | None,
+    min_cells: int = MIN_CELLS,
     wounded_in: tuple[int, ...] = (),
 ) -> CleanMovie:
     """Return a movie without its strays, thin frames, stage jumps and debris.
@@ -56,7 +57,7 @@ def clean(
     if held_out := _held_out(counted, holdout, len(window)):
         window = window[:-held_out]
     tracks, corner = cropped(counted, window)
-    check_movie(tracks)
+    check_movie(tracks, min_cells)
 
     tracked = steps.is_tracked(tracks)
     linked = tracks if tracked else pairing.paired(tracks)
@@ -82,6 +83,7 @@ def clean(
             holdout=holdout,
             keep_depth=keep_depth,
             wound=wound,
+            min_cells=min_cells,
             wounded_in=(*wounded_in, wounded),
         )
     living = tracks.take(~detected_wound.debris) if detected_wound else tracks
@@ -139,17 +141,17 @@ def refuse(tracks: Tracks, cause_and_fix: str) -> NoReturn:
     raise InputError(f"{tracks.reading.source}: {cause_and_fix}")
 
 
-def check_movie(tracks: Tracks) -> None:
+def check_movie(tracks: Tracks, min_cells: int = MIN_CELLS) -> None:
     """Refuse a movie with too few frames, or with too few or too many cells."""
     frames, counts = np.unique(tracks.frame, return_counts=True)
     if len(frames) < MIN_FRAMES:
         held = "a single frame" if len(frames) == 1 else f"only {len(frames)} frames"
         refuse(tracks, f"this holds {held}. To fit motion, give {MIN_FRAMES} frames or more.")
-    if np.median(counts) < MIN_CELLS:
+    if np.median(counts) < min_cells:
         refuse(
             tracks,
-            f"most frames hold under {MIN_CELLS} cells, too few to have a shape. "
-            "Export all the cells of the movie.",
+            f"most frames hold under {min_cells} cells, too few to have a shape. "
+            "Export all the cells of the movie, or fit the model migration alone.",
         )
     if counts.max() > MAX_CELLS:
         refuse(

@@ -21,7 +21,7 @@ from bettifit.data.tracks import Tracks
 from bettifit.models.frames import start_of
 from bettifit.observation import scales as measured
 from bettifit.observation.cell_types import Types, WantedTypes, types_in, with_types
-from bettifit.observation.cleaning import CleanMovie, check_movie, clean, refuse
+from bettifit.observation.cleaning import MIN_CELLS, CleanMovie, check_movie, clean, refuse
 from bettifit.observation.decisions import Decisions, Matching, Staging
 from bettifit.observation.observe import Observation, histories_of
 from bettifit.observation.seen import Seen
@@ -47,6 +47,7 @@ class MovieOptions:
     wound: bool | None = None  # None to look for one
     cell_types: WantedTypes = None
     holdout: float = 0.0  # the share of the frames that is left out, at the end
+    min_cells: int = MIN_CELLS  # in most frames
     seed: int = 0  # of a shared start
     scales: Scales | None = None  # the base of default priors, if it is not the movie's own
     self_staged_models: tuple[str, ...] = ()  # those that may ignore the start and the walls
@@ -122,13 +123,19 @@ class PreparedMovie:
 def prepare_movie(tracks: Tracks, options: MovieOptions | None = None) -> PreparedMovie:
     """Check a movie, and take from it all that its simulations need."""
     options = options or MovieOptions()
-    check_movie(tracks)
+    check_movie(tracks, options.min_cells)
     # The types come from all that was read, so that a holdout does not change them.
     types = types_in([tracks], options.cell_types)
     if options.published:
         return _in_published_setup(tracks, types, options)
     keep_depth = options.walls == "slab"
-    movie = clean(tracks, holdout=options.holdout, keep_depth=keep_depth, wound=options.wound)
+    movie = clean(
+        tracks,
+        holdout=options.holdout,
+        keep_depth=keep_depth,
+        wound=options.wound,
+        min_cells=options.min_cells,
+    )
     return _in_its_own_setup(movie, types, options)
 
 

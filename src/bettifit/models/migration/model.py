@@ -15,7 +15,7 @@ from bettifit.data.tracks import Tracks
 from bettifit.models.base import Model
 from bettifit.models.migration import NAME, walk
 from bettifit.models.migration.cues import Outline, flow_terms, source_terms
-from bettifit.models.migration.senses import Neighbourhood, work_for
+from bettifit.models.migration.senses import SENSES, Neighbourhood, work_for
 
 FLAT_BINS, DEEP_BINS = 96, 24  # along each axis, of the map of what steers a cell by its place
 MIN_NOISE_SHARE = 0.25  # of a state's variance, that is left once that of rounding is taken off
@@ -210,7 +210,8 @@ class Migration(Model):
         frames = np.arange(len(view.stage))
         gone = np.searchsorted(np.sort(arrivals.last), frames)
         most = int((np.searchsorted(arrivals.first, frames, "right") - gone).max())
-        near = Neighbourhood.of(self.guidance.senses, self.spacing, view.field, most, self.contact)
+        senses = [SENSES[k] for k in self.guidance.senses]
+        near = Neighbourhood.of(senses, self.spacing, view.field, most, self.contact)
         sides = view.outline.offsets if view.is_bounded else np.empty(0)
         edges = walk.Edges(Outline.normals(), sides, view.field)
         (frame, cell), positions = walk.walk(

@@ -5,6 +5,7 @@ same things.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,8 @@ LAST, BEFORE, FAST_MEAN, SLOW_MEAN, HEADING = range(MEMORIES := 5)
 FAST_RATE, SLOW_RATE = 1 / 4, 1 / 16  # a frame
 HEADING_LEAN = 0.1  # on the fast mean, so that a cell which has just stopped keeps its heading
 
-REPULSION, ATTRACTION, POLAR, NEMATIC, INHIBITION, FREE_SPACE, ONCOMING, CROWD, CONTACT = range(9)
+REPULSION, ATTRACTION, POLAR, NEMATIC, INHIBITION, FREE_SPACE = range(6)
+ONCOMING, CROWD, CONTACT, DRAG = range(6, 10)
 
 
 class Sense(NamedTuple):
@@ -40,6 +42,8 @@ SENSES = (
     Sense(ONCOMING, 2.5),  # the part of NEMATIC that POLAR would reverse, which is its control
     Sense(CROWD, 3.0),  # a count and not a direction, which is held along the first axis
 )
+# Cells that stick together drag each other along. It is sensed of steps, and not of headings.
+STICKING = Sense(DRAG, 2.0)
 
 
 class Neighbourhood(NamedTuple):
@@ -51,17 +55,17 @@ class Neighbourhood(NamedTuple):
 
     @classmethod
     def of(
-        cls, senses: Ints, spacing: float, field: Floats, cells: int, contact: float = 0.0
+        cls, senses: Sequence[Sense], spacing: float, field: Floats, cells: int, contact: float = 0
     ) -> "Neighbourhood":
-        """Prepare the senses at these places of `SENSES`, for at most so many cells in a frame.
+        """Prepare some senses, for at most so many cells in a frame.
 
         Any distance of `contact` comes last.
         """
-        ranges = [(SENSES[k].kind, SENSES[k].reach * spacing) for k in senses]
+        ranges = [(kind, reach * spacing) for kind, reach in senses]
         ranges += [(CONTACT, contact)] if contact else []
         kinds = np.array([kind for kind, _ in ranges], np.int64)
         reaches = np.array([reach for _, reach in ranges], np.float64)
-        box = Setup(field=tuple(field.tolist()), interval=1, population=senses, walls="reflect")
+        box = Setup(field=tuple(field.tolist()), interval=1, population=kinds, walls="reflect")
         radius = float(reaches.max(initial=spacing / 4))
         return cls(kinds, reaches, grid_for(box, cells, unit=1.0, radius=radius))
 
@@ -125,7 +129,7 @@ def _add_neighbour(
             towards = max(8 * closeness * (1 - 2 * closeness), 0.0)
         elif kind == INHIBITION:  # only by a neighbour in front
             towards = -closeness * max(ahead / distance, 0.0)
-        elif kind == POLAR:
+        elif kind in (POLAR, DRAG):
             along = closeness
         elif kind == NEMATIC:
             along = closeness * cosine
@@ -161,12 +165,9 @@ def sense_frame(
     for i in range(cells):
         for sense in range(len(near.kinds)):
             kind, weight, forward = near.kinds[sense], sensed[i, sense, axes], 0.0
-            if kind in (
-                POLAR,
-                NEMATIC,
-                ONCOMING,
-                INHIBITION,
-            ):  # these turn a cell, and do not push it
+            if kind == DRAG:  # by how the neighbours' steps differ from the cell's own
+                forward = weight
+            elif kind in (POLAR, NEMATIC, ONCOMING, INHIBITION):  # these only turn a cell
                 for axis in range(axes):
                     forward += sensed[i, sense, axis] * headings[i, axis]
             # The response levels off in a crowd, or a simulated clump would collapse or burst.

@@ -41,6 +41,8 @@ class InclusionProbability:
     def verdict_in_words(self) -> str:
         """Return the verdict, with the reason if the probability alone would have given another."""
         if self.probability >= SURE and not self.shown:
+            if self.finding and self.finding.shown and self.finding.look_alike:
+                return f"{self.verdict}, since {self.finding.look_alike.name} would look the same"
             return f"{self.verdict}, since no control confirms it"
         return self.verdict
 
@@ -164,7 +166,7 @@ def pooled_findings(
         together[name] = replace(
             inclusion[0][name],
             probability=finding.probability,
-            shown=finding.shown,
+            shown=finding.is_distinct,
             finding=finding,
         )
     return together

@@ -77,7 +77,7 @@ def mechanisms_of(fit: MigrationFit) -> dict[str, InclusionProbability]:
             model=Migration.name,
             probability=finding.probability,
             check=None,
-            shown=finding.shown,
+            shown=finding.is_distinct,
             finding=finding,
         )
         for name, finding in fit.findings.items()

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from bettifit._utils.wording import as_options_anywhere, number
+from bettifit.inference.checks import SURE
 from bettifit.measures import cells
 from bettifit.measures.base import Units
 from bettifit.measures.movie import MovieMeasures
 from bettifit.migration.alone import LONG_STEPS, PERSISTENCE
 from bettifit.migration.findings import Finding, Layer
+from bettifit.migration.population import WALLS
 from bettifit.observation.seen import Seen
 from bettifit.studies.fit.mechanism_selection import NEEDED, InclusionProbability
 from bettifit.studies.fit.migration import MigrationResult, story_of
@@ -27,6 +29,7 @@ _NONE_FOUND = {
 BROWNIAN = 0.05  # the bound on persistence under which cells are said to have none
 WORTH_MENTIONING = 2 / 3  # the probability of a mechanism that is not established
 MAX_IN_HEADLINE = 4
+MAX_AMBIGUOUS = 2  # findings of one layer
 MAX_MISSED = 2  # traits that the answer names
 
 Mechanisms = Mapping[str, InclusionProbability]
@@ -42,11 +45,15 @@ def findings_with(
 
 def headline(mechanisms: Mechanisms, movies: Iterable[MovieFit]) -> str:
     """Say in one sentence what the cells do."""
-    if all(fit.migration and fit.migration.measures.quality.nothing_moves for fit in movies):
+    results = [fit.migration for fit in movies if fit.migration]
+    if all(result.measures.quality.nothing_moves for result in results):
         return "Your cells do not move."
     layers = (Layer.CUES, Layer.EACH_OTHER, Layer.ALONE)  # what is least expected comes first
     found = [finding for layer in layers for finding in findings_with(mechanisms, NEEDED, layer)]
-    return f"Your cells {story_of(found[:MAX_IN_HEADLINE])}."
+    # Leaps may be errors of tracking, so they are no headline.
+    if found := [finding for finding in found if finding.mechanism is not LONG_STEPS]:
+        return f"Your cells {story_of(found[:MAX_IN_HEADLINE])}."
+    return f"Your cells move at {_mean_speed(results)}, and no mechanism is established."
 
 
 def about_cells(measures: MovieMeasures, mechanisms: Mechanisms, seen: Seen) -> Iterator[str]:
@@ -71,12 +78,19 @@ def about_cells(measures: MovieMeasures, mechanisms: Mechanisms, seen: Seen) -> 
 
 def about_speed(movies: Sequence[MigrationResult]) -> str:
     """Give the speed of the cells of several movies."""
-    speeds = [movie.measures.measurements[cells.SPEED].value for movie in movies]
-    mean = movies[0].fit.units.amount(float(np.mean(speeds)), cells.SPEED.unit)
+    speeds = _speeds(movies)
     return (
-        f"Your cells move at {mean}, which is the mean of {len(movies)} movies "
+        f"Your cells move at {_mean_speed(movies)}, which is the mean of {len(movies)} movies "
         f"({number(min(speeds))} to {number(max(speeds))})."
     )
+
+
+def _speeds(movies: Sequence[MigrationResult]) -> list[float]:
+    return [movie.measures.measurements[cells.SPEED].value for movie in movies]
+
+
+def _mean_speed(movies: Sequence[MigrationResult]) -> str:
+    return movies[0].fit.units.amount(float(np.mean(_speeds(movies))), cells.SPEED.unit)
 
 
 def about_some_movies(movies: Sequence[MigrationResult], pooled: Mechanisms) -> Iterator[str]:
@@ -98,15 +112,31 @@ def about_mechanisms(mechanisms: Mechanisms, *, seems_biased: bool) -> Iterator[
     for layer in Layer:
         found = findings_with(mechanisms, NEEDED, layer)
         yield from (finding.as_found() for finding in found)
+        if layer is Layer.ALONE and all(each.mechanism is LONG_STEPS for each in found):
+            yield from map(_as_likely, _likely(mechanisms, layer)[:1])
         unfound = (mechanisms.get(name) for name in BOUNDED_IN_ANSWER.get(layer, ()))
         bounds = [each.finding.as_bounded() for each in unfound if each and each.finding]
         if found or not bounds or (layer is Layer.CUES and seems_biased):
             continue
-        if likely := _likely(mechanisms, layer):
-            story, odds = likely[0].mechanism.story, probability_in_words(likely[0].probability)
-            yield f"They may {story}, but with probability {odds} that is not established."
+        if ambiguous := _ambiguous(mechanisms, layer):
+            yield from (finding.as_ambiguous() for finding in ambiguous)
+        elif likely := _likely(mechanisms, layer):
+            yield _as_likely(likely[0])
         else:
-            yield f"{_NONE_FOUND[layer]}: {', and '.join(bounds)}."
+            yield f"{_NONE_FOUND[layer]}: {', and '.join(dict.fromkeys(bounds))}."
+
+
+def _as_likely(finding: Finding) -> str:
+    story, odds = finding.mechanism.story, probability_in_words(finding.probability)
+    return f"They may {story}, but with probability {odds} that is not established."
+
+
+def _ambiguous(mechanisms: Mechanisms, layer: Layer) -> list[Finding]:
+    """Return the sure findings for which a mechanism that is not established could pass."""
+    needed = {finding.mechanism for finding in findings_with(mechanisms, NEEDED)}
+    findings = (m.finding for m in mechanisms.values() if m.finding and m.probability >= SURE)
+    doubtful = (f for f in findings if f.shown and f.look_alike and f.look_alike not in needed)
+    return [finding for finding in doubtful if finding.mechanism.layer is layer][:MAX_AMBIGUOUS]
 
 
 def _likely(mechanisms: Mechanisms, layer: Layer) -> list[Finding]:
@@ -117,6 +147,7 @@ def _likely(mechanisms: Mechanisms, layer: Layer) -> list[Finding]:
     likely = (
         f for f in findings if f.mechanism.layer is layer and f.probability > WORTH_MENTIONING
     )
+    likely = (f for f in likely if f.mechanism is not WALLS)  # as picking cells by hand also makes
     return sorted(likely, key=lambda finding: -finding.probability)
 
 
@@ -131,6 +162,8 @@ def about_likeness(result: MigrationResult) -> str:
     """Say how many of the measured traits the model's runs match, and by how much they miss."""
     likeness = result.likeness[result.name]
     total, missed = len(likeness.traits), likeness.missed
+    if not total:
+        return "The tracks are too few to compare its runs with."
     if not missed:
         return f"Its runs match all {total} traits that were measured."
     parts = [missed_by(trait, result.fit.units) for trait in missed[:MAX_MISSED]]
@@ -153,7 +186,9 @@ def next_thing_to_try(mechanisms: Mechanisms) -> str:
         advice = (
             "state the cue that you expect with the setting axis or towards, or add more movies"
         )
-    elif findings_with(mechanisms, NEEDED, Layer.EACH_OTHER):
+    elif findings_with(mechanisms, NEEDED, Layer.EACH_OTHER) or _ambiguous(
+        mechanisms, Layer.EACH_OTHER
+    ):
         advice = f"fit the interactions as forces, with {as_options_anywhere(mechanisms='ask')}"
     elif LONG_STEPS in (finding.mechanism for finding in findings_with(mechanisms, NEEDED)):
         advice = "check the leaps in your tracker; the report of measure lists the longest"

@@ -55,9 +55,8 @@ class MovieSet:
     def of(cls, movies: Sequence[Tracks], settings: FitSettings) -> Self:
         """Write out the defaults that the movies decide, and load the models."""
         movies = list(map(settings.select, movies))
-        if are_too_sparse(movies) and not migration.others_than_migration(
-            settings.models or (), ()
-        ):
+        others = migration.others_than_migration(settings.models or (), ())
+        if are_too_sparse(movies) and not (others or settings.mechanisms or settings.preset):
             movies = [overlaid(movies)]
             settings = settings.model_copy(update={"models": (migration.NAME,), "wound": False})
         return cls(movies=movies, request=request_for(movies, settings))

@@ -16,6 +16,7 @@ from bettifit.data.tracks import Tracks
 from bettifit.models import Model, is_built_in, migration
 from bettifit.models.crawling import with_mechanisms_model
 from bettifit.observation.cell_types import check_present, types_in
+from bettifit.observation.cleaning import MIN_CELLS
 from bettifit.observation.prepare import MovieOptions, PreparedMovie, prepare_movie
 from bettifit.studies.fit.settings import DEFAULT_MODELS, FitSettings
 
@@ -82,6 +83,7 @@ class FitRequest:
             wound=settings.wound,
             cell_types=settings.cell_types,
             holdout=settings.holdout,
+            min_cells=MIN_CELLS if self.models else 1,  # `migration` alone needs no shape
             seed=settings.seed,
             scales=scales,
             self_staged_models=tuple(

@@ -16,8 +16,8 @@ INTERVAL_TOLERANCE = 0.02
 
 
 def are_too_sparse(movies: Sequence[Tracks]) -> bool:
-    """Tell whether these are replicates, of which some cannot be fitted alone."""
-    if len(movies) < 2 or len(set(map(condition_of, movies))) > 1:
+    """Tell whether these are one movie or replicates, of which some have no shape."""
+    if len(set(map(condition_of, movies))) > 1:
         return False
     counts = (np.unique(movie.frame, return_counts=True)[1] for movie in movies)
     return any(np.median(count) < MIN_CELLS for count in counts)
@@ -25,6 +25,8 @@ def are_too_sparse(movies: Sequence[Tracks]) -> bool:
 
 def overlaid(movies: Sequence[Tracks]) -> Tracks:
     """Return one movie with all the tracks. Each movie keeps its places, and starts at frame 0."""
+    if len(movies) == 1:
+        return movies[0]
     require_distinct(movies)
     movies = [renumbered(movie)[0] for movie in movies]
     first = movies[0]
