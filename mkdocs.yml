@@ -48,6 +48,7 @@ nav:
       - Built-in models: models.md
       - tumour.md
       - own-models.md
+      - posterior.md
   - Running at scale:
       - bank.md
       - clusters.md

@@ -22,7 +22,7 @@ from bettifit.studies.fit.settings import FitSettings
 
 def copies_of(study):
     for run, (name, candidate) in itertools.product(range(1000), study.candidates.items()):
-        stage = prior_stage(name, candidate.priors, root_seed=TEST_SEED, runs=run + 1)
+        stage = prior_stage(name, candidate.prior, root_seed=TEST_SEED, runs=run + 1)
         parameters = stage.parameters_of(run)
         try:
             yield name, parameters, candidate.simulator.tracks(parameters, stage.seed(run))

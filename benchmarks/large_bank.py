@@ -154,14 +154,14 @@ def answer(sizes, tests=200):
         return [label, f"{error:.4f}", f"{width:.4f}", f"{coverage(draws, truth).mean():.1%}"]
 
     stream(MAX_HELD, 400 * tests, beside := around(tests))
-    cases, whole = [near.runs() for near in beside], LearnedModel(first, quantiles, groups)
+    cases, whole = [near.runs() for near in beside], LearnedModel.learn(first, quantiles, groups)
     rows = [judged(f"{MAX_HELD:,}", [whole.draws(own) for own, _ in cases])]
     sieves, reached = around(MAX_USED), MAX_HELD
     for near in sieves:
         near.offer(first, quantiles, np.arange(MAX_HELD))
     for runs in sorted(sizes):
         stream(reached, reached := runs, sieves)
-        models = (LearnedModel(*near.runs(), groups) for near in sieves)
+        models = (LearnedModel.learn(*near.runs(), groups) for near in sieves)
         draws = [model.draws(own) for model, (own, _) in zip(models, cases, strict=True)]
         rows.append(judged(f"{runs:,}", draws))
     rows.append(judged("Exact", [list(toy.exact_draws(own, rng)) for own, _ in cases]))

@@ -16,7 +16,7 @@ import bettifit as bf
 from bettifit.inference.checks import INTERVAL, SURE
 from bettifit.inference.classification import check_presence
 from bettifit.inference.folds import learning_threads
-from bettifit.inference.posterior import LEVEL
+from bettifit.inference.misfit import LEVEL
 from bettifit.models.crawling import NAME
 from bettifit.studies.fit import mechanism_selection
 from bettifit.studies.fit.methods.learned import match_moments

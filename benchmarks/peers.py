@@ -47,7 +47,9 @@ KNOWN = {
 
 
 def by_bettifit(study, bank, tests):
-    return LearnedModel(bank.features, bank.quantiles, study.table.groups).draws(tests.features)
+    return LearnedModel.learn(bank.features, bank.quantiles, study.table.groups).draws(
+        tests.features
+    )
 
 
 def by_sbi(study, bank, tests):

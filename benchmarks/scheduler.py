@@ -22,6 +22,7 @@ from machine import peak_megabytes, processor
 from bettifit import Prior
 from bettifit._utils.cores import available_cores
 from bettifit.bank import Bank, Plan, prior_stage
+from bettifit.data.joint_prior import JointPrior
 from bettifit.execution.dask_jobs import LEAN
 from bettifit.execution.dask_workers import DaskWorkers
 from bettifit.execution.executor import Executor
@@ -55,7 +56,7 @@ class Spin:
 
 
 def timed(workers, runs, seconds):
-    stage = prior_stage("toy", {"p": Prior.uniform(0, 1)}, root_seed=0, runs=runs)
+    stage = prior_stage("toy", JointPrior({"p": Prior.uniform(0, 1)}), root_seed=0, runs=runs)
     with tempfile.TemporaryDirectory() as folder:
         bank = Bank(Path(folder), Plan(seed=0, setup=None, summaries=None, models={"toy": None}))
         began = time.perf_counter()

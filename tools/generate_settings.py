@@ -232,6 +232,7 @@ def keywords_module() -> str:
         name: [_keyword(item) for item in settings if item.name not in explicit]
         for name, (settings, explicit) in interfaces().items()
     }
+    classes["Fit"].append('model: Annotated[object, Keyword(None, "Another name for `models`.")]')
     classes["Plan"] = [*classes.pop("Array"), *_keywords_of_any(["Fit", "Phases", "Calibrate"])]
     return _module(
         "The keywords of the public functions.",

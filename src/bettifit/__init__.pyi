@@ -12,6 +12,7 @@ from .data.tracks import Tracks
 from .io import read_movies, read_tracks
 from .io.masks import read_masks
 from .io.networks import read_network
+from .report.shape_plots import plot_barcode, plot_crocker, plot_diagram
 from .summaries.necrosis import Lacunarity, lacunarity
 from .summaries.network import network_features
 from .topology import Loop, betti_curve, loops, pairwise_wasserstein, rips, wasserstein
@@ -50,6 +51,9 @@ __all__ = [
     "pairwise_wasserstein",
     "phases",
     "plan_bank",
+    "plot_barcode",
+    "plot_crocker",
+    "plot_diagram",
     "read_masks",
     "read_movies",
     "read_network",

@@ -41,7 +41,7 @@ def test_every_class_of_settings_has_its_place_in_the_manual():
 
 def test_help_lists_every_keyword_with_its_default_and_meaning():
     parameters = inspect.signature(bf.fit).parameters
-    assert set(parameters) == {*FitSettings.model_fields, "progress"}
+    assert set(parameters) == {*FitSettings.model_fields, "model", "progress"}
     assert parameters["fresh_runs"].default == FitSettings().fresh_runs
     shown = " ".join(pydoc.render_doc(bf.fit).split())
     assert f"detected : float {FitSettings.model_fields['detected'].description}" in shown

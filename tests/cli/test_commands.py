@@ -90,7 +90,7 @@ def test_a_study_file_and_options_give_the_same_fit(command, tracks_file, tmp_pa
         (lambda t: t.drop(columns="y"), [], "no column for y|'y'"),
         (lambda t: t.astype({"x": str}).replace({"x": {str(t.x[50]): "1O.5"}}), [], "1O.5"),
         (lambda t: t.query("frame == 3"), [], "a single frame"),
-        (lambda t: t.query("track_id < 2"), [], "under 5 cells"),
+        (lambda t: t.query("track_id < 2"), ["--models", "vicsek"], "under 5 cells"),
         (lambda t: t.assign(track_id=t.track_id + 99 * (t.frame % 2)), [], "no cell is followed"),
         (lambda t: t.assign(x=t.track_id, y=t.track_id % 7), [], "no cell moves"),
         (lambda t: t.assign(z=t.x), ["--models", "alignment-topaz"], "2D only"),

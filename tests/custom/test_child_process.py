@@ -14,6 +14,7 @@ from tests.execution.toy_bank import (
 import bettifit as bf
 from bettifit.bank import prior_stage
 from bettifit.custom import child_process
+from bettifit.data.joint_prior import JointPrior
 from bettifit.execution.executor import Executor
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and a shell")
@@ -43,7 +44,7 @@ def test_a_program_gets_the_threads_that_were_asked_for(folder):
         child_process.run(["sh", "-c", "echo $OMP_NUM_THREADS > threads"], folder, 9)
         return {}
 
-    stage = prior_stage("toy", {}, root_seed=0, runs=1)
+    stage = prior_stage("toy", JointPrior({}), root_seed=0, runs=1)
     Executor(threads=3).attempt(runnable(simulator), stage, 0)
     assert Path("threads").read_text() == "3\n"
 

@@ -4,11 +4,12 @@ from scipy import stats
 
 import bettifit as bf
 from bettifit.bank import prior_stage
+from bettifit.data.joint_prior import JointPrior
 from bettifit.data.priors import Prior, as_prior
 
 
 def test_a_log_uniform_prior_gives_values_not_logarithms():
-    stage = prior_stage("m", {"k": Prior.loguniform(0.01, 100)}, root_seed=0, runs=4000)
+    stage = prior_stage("m", JointPrior({"k": Prior.loguniform(0.01, 100)}), root_seed=0, runs=4000)
     columns, log_density = stage.draw(range(len(stage)))
     draws = columns["k"]
     assert np.mean(draws < 1) == pytest.approx(0.5, abs=4 * np.sqrt(0.25 / 4000))

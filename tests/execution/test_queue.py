@@ -3,6 +3,7 @@ import math
 import pytest
 
 from bettifit.bank import Bank, Plan, prior_stage
+from bettifit.data.joint_prior import JointPrior
 from bettifit.execution.queue import Backlog, Chunk, Part
 
 
@@ -18,7 +19,7 @@ def test_parts_cover_each_stage_once_and_evenly(sizes, count):
 
 def test_two_commands_in_step_soon_stop_making_the_same_runs(tmp_path, monkeypatch):
     monkeypatch.setattr("bettifit.execution.queue._REFRESH_TIME_SHARE", math.inf)
-    stage = prior_stage("toy", {}, root_seed=0, runs=1000)
+    stage = prior_stage("toy", JointPrior({}), root_seed=0, runs=1000)
     bank = Bank(tmp_path, Plan(seed=0, setup=None, summaries=None, models={"toy": None}))
     bank.add_stage(stage)
     backlogs, made = [Backlog(bank, [Chunk(stage, range(1000))], 1) for _ in "ab"], 0

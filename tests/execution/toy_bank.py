@@ -8,6 +8,7 @@ import numpy as np
 
 import bettifit as bf
 from bettifit.bank import Bank, Plan, fingerprint, prior_stage
+from bettifit.data.joint_prior import JointPrior
 from bettifit.execution.executor import Executor
 from bettifit.execution.queue import Part
 
@@ -20,7 +21,7 @@ def plan(seed=0, **models):
 
 
 def stage(runs=100, model="toy"):
-    return prior_stage(model, PRIORS, root_seed=0, runs=runs)
+    return prior_stage(model, JointPrior(PRIORS), root_seed=0, runs=runs)
 
 
 def uniform_draw(parameters, seed):

@@ -11,7 +11,7 @@ from bettifit.inference.evidence import (
     positive_draws,
     sign_flip_p_value,
 )
-from bettifit.inference.posterior import predictive_misfit
+from bettifit.inference.misfit import predictive_misfit
 
 
 @pytest.mark.parametrize("estimate", [-0.3, 0.0, 0.1, 0.5])

@@ -7,7 +7,8 @@ from scipy import stats
 from bettifit.inference.checks import check_choice, coverage
 from bettifit.inference.classification import LearnedChoice
 from bettifit.inference.folds import learning_threads
-from bettifit.inference.posterior import LEVEL, LearnedModel
+from bettifit.inference.misfit import LEVEL
+from bettifit.inference.posterior import LearnedModel
 from bettifit.inference.sequential_rounds import Proposal, refine
 
 NOISE = 0.05
@@ -30,7 +31,7 @@ def summarise(shares, rng):
 def model():
     rng = np.random.default_rng(0)
     shares = rng.random((800, 3))
-    return LearnedModel(summarise(shares, rng), shares, GROUPS)
+    return LearnedModel.learn(summarise(shares, rng), shares, GROUPS)
 
 
 def observed(a, b):
@@ -50,7 +51,7 @@ def test_intervals_cover_new_data_as_often_as_the_check_says(model):
     assert coverage(model.draws(summarise(shares, rng)), shares) == pytest.approx(
         [0.9] * 3, abs=0.04
     )
-    assert coverage(model.held_out_draws(), model.truth) == pytest.approx([0.9] * 3, abs=0.03)
+    assert model.held_out.is_covered.mean(axis=0) == pytest.approx([0.9] * 3, abs=0.03)
 
 
 @pytest.mark.parametrize("a", [0.0, -0.1, -50.0])
@@ -67,7 +68,9 @@ def test_case_15_a_constant_summary_changes_no_posterior():
     shares = rng.random((99, 2))
     rows = summarise(shares, rng)
     padded = np.pad(rows, [(0, 0), (0, 1)], constant_values=0.1)
-    plain, extra = (LearnedModel(r[1:], shares[1:], np.arange(r.shape[1])) for r in (rows, padded))
+    plain, extra = (
+        LearnedModel.learn(r[1:], shares[1:], np.arange(r.shape[1])) for r in (rows, padded)
+    )
     assert np.array_equal(plain.draws(rows[:1]), extra.draws(padded[:1]))
 
 
@@ -94,7 +97,7 @@ def test_the_test_of_fit_names_the_summary_and_its_direction(model):
 
 def test_a_model_without_parameters_is_still_tested():
     rows = np.random.default_rng(0).normal(size=(200, 8))
-    fixed = LearnedModel(rows, np.empty((200, 0)), GROUPS)
+    fixed = LearnedModel.learn(rows, np.empty((200, 0)), GROUPS)
     assert (fixed.misfit(np.array([[0] * 8, [9] * 8])).p_value <= LEVEL).tolist() == [False, True]
 
 
@@ -150,7 +153,6 @@ def test_sequential_rounds_keep_the_exact_posterior_from_a_misplaced_start():
         start,
         observed(*truth)[0],
         extend,
-        groups=GROUPS,
         runs=[100, 800],
         rng=rng,
     )

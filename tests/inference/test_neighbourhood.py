@@ -40,7 +40,7 @@ def test_nearby_runs_give_the_exact_posterior_without_weights():
     shares = rng.random((50_000, 2))
     summaries = np.c_[shares + rng.normal(0, NOISE, shares.shape), rng.normal(size=(50_000, 4))]
     observed = np.array([0.3, 0.6, 0, 0, 0, 0])
-    model = LearnedModel(*sifted(summaries, shares, observed, 600), np.arange(6))
+    model = LearnedModel.learn(*sifted(summaries, shares, observed, 600), np.arange(6))
     (draws,) = model.draws(observed[None])
     assert draws.mean(axis=0) == pytest.approx([0.3, 0.6], abs=0.015)
     assert draws.std(axis=0) == pytest.approx([NOISE, NOISE], rel=0.2)

@@ -6,6 +6,7 @@ from scipy import stats
 
 import bettifit as bf
 from bettifit.bank import prior_stage
+from bettifit.data.joint_prior import JointPrior
 from bettifit.inference.abc import (
     accept,
     by_dimension,
@@ -105,7 +106,7 @@ def test_case_17_a_model_with_no_accepted_run_is_still_listed():
 
 
 def test_case_18_a_posterior_at_the_edge_stays_in_the_prior():
-    stage = prior_stage("m", {"p": bf.Prior.uniform(0, 1)}, root_seed=0, runs=5000)
+    stage = prior_stage("m", JointPrior({"p": bf.Prior.uniform(0, 1)}), root_seed=0, runs=5000)
     p = stage.draw(range(5000))[0]["p"]
     kept = p[accept(np.random.default_rng(0).binomial(30, p) * 1.0, 0).runs]
     assert kept.min() > 0

@@ -66,7 +66,9 @@ def test_it_opens_with_the_answer_and_every_figure_shows(page, result):
     assert page.inner_text("main > :first-child") == result.answer
     widths = page.eval_on_selector_all("img", "all => all.map(image => image.naturalWidth)")
     posteriors = sum(len(fit.parameters) for fit in result.models.values())
-    assert len(widths) == 3 + posteriors + 2  # crockers; then the reliability curve and the map
+    assert (
+        len(widths) == 3 + posteriors + 3
+    )  # crockers; then pairs, the reliability curve and the map
     assert min(widths) > 0
     assert all(miss in page.inner_text("main") for miss in result.models["vicsek"].misses)
 

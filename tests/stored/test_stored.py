@@ -17,8 +17,8 @@ import bettifit as bf
 from bettifit.bank import first_difference
 from bettifit.bank.batches import read_batch
 from bettifit.bank.store import read_plan
-from bettifit.report.export import _load_drawings
 from bettifit.report.export_store import stored_in
+from bettifit.report.gallery import load_drawings
 from bettifit.studies.manifest import OutputManifest
 
 STORED = Path(__file__).with_name("format-1")
@@ -157,6 +157,6 @@ def test_every_claim_is_read_and_every_kind_of_figure_drawn(kind):
         folder, ["result.json"]
     )
     charts = {chart.drawing: chart for chart in stored_in(folder).figures}.values()
-    _load_drawings(charts, folder)
+    load_drawings(charts, folder)
     assert charts
     assert all(any(axes.has_data() for axes in chart.figure().axes) for chart in charts)

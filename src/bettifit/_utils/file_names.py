@@ -154,6 +154,7 @@ def _with_files(settings: Mapping[str, Any], rename: Callable[[str], str]) -> di
     changes: dict[str, Callable[[Any], Any]] = {
         "data": lambda files: list(map(rename, files)),
         "model": code,
+        "prior_from": rename,
         **dict.fromkeys(("models", "summaries"), lambda items: list(map(code, items))),
         **dict.fromkeys(
             ("programs", "imports"), lambda table: {k: section(v) for k, v in table.items()}

@@ -4,9 +4,10 @@ import json
 import math
 import re
 import shlex
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from difflib import get_close_matches
 from html import escape
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,28 @@ def number(value: float) -> str:
     if not math.isfinite(value):
         return "–"
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Return a sentence with the known name that a mistyped one is most like, or else with all.
+
+    >>> suggestion("Runz", ["seed", "runs"]), suggestion("colour", ["seed", "runs"])
+    ("Did you mean 'runs'?", 'Choose among seed, runs.')
+    """
+    by_letters = {each.lower(): each for each in known}
+    if close := get_close_matches(name.lower(), by_letters, n=1, cutoff=0.65):
+        return f"Did you mean {by_letters[close[0]]!r}?"
+    return f"Choose among {', '.join(by_letters.values())}."
+
+
+def first_sentence(text: str) -> str:
+    """Return the text up to its first full stop, with a sign if there is more.
+
+    >>> first_sentence("It is 0.5 long. So it fits.")
+    'It is 0.5 long. …'
+    """
+    first, stop, _ = text.partition(". ")
+    return f"{first}. …" if stop else text
 
 
 def counted(count: int, noun: str) -> str:

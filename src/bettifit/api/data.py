@@ -17,6 +17,7 @@ from bettifit.io.networks import is_network, read_network
 
 if TYPE_CHECKING:
     import xarray as xr
+    from numpy.typing import ArrayLike
 
 
 @lists_settings
@@ -74,6 +75,8 @@ def crocker(
     *,
     preset: str | None = None,
     cell_type: str | None = None,
+    scales: "ArrayLike | None" = None,
+    scale_length: float | None = None,
     **reading: Unpack[ReadingKeywords],
 ) -> "xr.DataArray":
     """Count the clusters and loops among the cells' positions and headings, by frame and scale.
@@ -86,6 +89,11 @@ def crocker(
         "topaz" for the published recipe. Without it, the frames and scales come from the data.
     cell_type : str, optional
         Count only the cells of this type, at the frames and scales of the whole movie.
+    scales : crocker or array_like, optional
+        Another movie's crocker, so that this one is measured alike and the two can be subtracted.
+        Or the scales themselves, in units of `scale_length`.
+    scale_length : float, optional
+        The length that has the scale 1. By default it is the longest side of the field.
 
     Returns
     -------
@@ -101,7 +109,7 @@ def crocker(
     """
     from bettifit.studies.crockers import crocker_of
 
-    return crocker_of(as_tracks(data, reading), preset, cell_type)
+    return crocker_of(as_tracks(data, reading), preset, cell_type, scales, scale_length)
 
 
 @lists_settings
@@ -109,6 +117,8 @@ def simulate(
     model: object,
     parameters: Mapping[str, float | str],
     seed: int = 0,
+    *,
+    start: "Data | ArrayLike | None" = None,
     **setup: Unpack[SimulateKeywords],
 ) -> Any:
     """Run a model once, in its published set-up unless told otherwise.
@@ -121,6 +131,9 @@ def simulate(
         The model's constants by name. Any that is left out takes its published value.
     seed : int
         The seed of the start and the noise.
+    start : path, DataFrame, Tracks or array_like, optional
+        The cells to start from: the first frame of a movie, or their positions. Without `field`,
+        that is the box around them.
 
     Returns
     -------
@@ -138,4 +151,4 @@ def simulate(
 
     settings = simulation.SimulationSettings.checked({**setup, "seed": seed})
     chosen_model = any_model(model, parameters if isinstance(parameters, Mapping) else (), {})
-    return simulation.simulate(chosen_model, parameters, settings)
+    return simulation.simulate(chosen_model, parameters, settings, start)

@@ -68,7 +68,10 @@ class FitKeywords(TypedDict, total=False):
     preset: Annotated[Literal["topaz"] | None, Keyword(None, "Use the published set-up, in place of one taken from the data.")]
     start: Annotated[Literal["data", "random", "shared"] | None, Keyword(None, "Where simulations start: from the data's cells (`data`), each at random (`random`), or all from the start that `simulate` draws from the same seed (`shared`). By default `data`; under the preset, `random`.")]
     walls: Annotated[Literal["wrap", "periodic", "reflect", "slab"] | None, Keyword(None, "What the edges of the field do. By default `periodic`; for a thin 3D field, `slab`; under the preset, `wrap`.")]
-    priors: Annotated[Mapping[str, Any], Keyword({}, "A value or a prior for each constant, named as `constant` or `model.constant`. A prior is two bounds, text such as `loguniform(1, 9)`, or in Python a frozen SciPy distribution. By default scaled to the data.")]
+    priors: Annotated[Mapping[str, Any], Keyword({}, "A value or a prior for each constant, named as `constant` or `model.constant`. A prior is two bounds, text such as `loguniform(1, 9)`, `integers(1, 5)` or `choice(round, square)`, or in Python a frozen SciPy distribution. By default scaled to the data.")]
+    constraints: Annotated[str | Sequence[str], Keyword((), "Inequalities that every run and every draw must meet.")]
+    prior_from: Annotated[object, Keyword(None, "An earlier fit, whose posterior is the prior of this one. It is a folder or, in Python, a result. By default none.")]
+    setup: Annotated[Mapping[str, Any] | None, Keyword(None, "The `field`, `cells` and `frames` of a declared set-up, in which replicates share their runs, and from which further movies are judged with none. By default taken from each movie.")]
     detected: Annotated[float, Keyword(1.0, "The share of the cells that the data hold. By default 1.")]
     wound: Annotated[bool | None, Keyword(None, "Whether the movie opens with a wound, whose debris is left out. By default as found.")]
     cell_types: Annotated[str | Sequence[str] | bool | None, Keyword(None, "The types of cell to tell apart. `false` or `none` treats all cells alike. By default as found.")]
@@ -103,6 +106,7 @@ class FitKeywords(TypedDict, total=False):
     control: Annotated[str | None, Keyword(None, "The condition that the others are compared with. By default one with a usual name, such as control, vehicle or DMSO; else the first.")]
     block: Annotated[str | None, Keyword(None, "The column, such as the day or the donor, within whose values wells are compared. With `none`, all wells are compared alike. By default one with a usual name, such as day, donor or repeat.")]
     compare: Annotated[str | Sequence[str], Keyword((), "The pairs of conditions to compare, where `A:B` is A against B. `all` is every pair. By default each condition against the control.")]
+    model: Annotated[object, Keyword(None, "Another name for `models`.")]
 
 
 class WoundKeywords(TypedDict, total=False):
@@ -237,6 +241,9 @@ class PlanKeywords(TypedDict, total=False):
     start: Annotated[Literal["data", "random", "shared"] | None, Keyword(None, "As for `fit`.")]
     walls: Annotated[Literal["wrap", "periodic", "reflect", "slab"] | None, Keyword(None, "As for `fit`, `phases` or `calibrate`.")]
     priors: Annotated[Mapping[str, Any] | None, Keyword(None, "As for `fit`.")]
+    constraints: Annotated[str | Sequence[str] | None, Keyword(None, "As for `fit`.")]
+    prior_from: Annotated[object | None, Keyword(None, "As for `fit`.")]
+    setup: Annotated[Mapping[str, Any] | None, Keyword(None, "As for `fit`.")]
     detected: Annotated[float | None, Keyword(None, "As for `fit`.")]
     wound: Annotated[bool | None, Keyword(None, "As for `fit`.")]
     cell_types: Annotated[str | Sequence[str] | bool | Mapping[str, float] | None, Keyword(None, "As for `fit`, `phases` or `calibrate`.")]

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from bettifit._utils.arrays import Floats
 from bettifit._utils.seeds import substream
-from bettifit.data.priors import Prior
+from bettifit.data.joint_prior import JointPrior
 
 Kind = Literal["prior", "grid", "proposal", "predictive", "imported"]
 # The free parameters, and the log density that they were drawn from; NaN if they were chosen.
@@ -50,21 +50,17 @@ def _run_seed(root: int, model: str, stage: str, run: int) -> SeedSequence:
 
 
 def prior_stage(
-    model: str, priors: Mapping[str, Prior], *, root_seed: int, runs: int, name: str = "prior"
+    model: str, prior: JointPrior, *, root_seed: int, runs: int, name: str = "prior"
 ) -> Stage:
     """Return a stage of draws from the prior. A longer one begins with the draws of a shorter."""
-    draw = partial(_from_priors, model, name, priors, root_seed)
+    draw = partial(_from_priors, model, name, prior, root_seed)
     return Stage(model=model, name=name, kind="prior", root_seed=root_seed, size=runs, draw=draw)
 
 
-def _from_priors(
-    model: str, stage: str, priors: Mapping[str, Prior], root: int, runs: range
-) -> Draws:
+def _from_priors(model: str, stage: str, prior: JointPrior, root: int, runs: range) -> Draws:
     seeds = (substream(_run_seed(root, model, stage, run), "draw") for run in runs)
-    quantiles = np.array([np.random.default_rng(seed).random(len(priors)) for seed in seeds])
-    drawn = {name: priors[name].quantile(quantiles[:, k]) for k, name in enumerate(sorted(priors))}
-    densities = (priors[name].log_density(drawn[name]) for name in drawn)
-    return {name: drawn[name] for name in priors}, sum(densities, np.zeros(len(runs)))
+    drawn = prior.draw(list(map(np.random.default_rng, seeds)))
+    return drawn, prior.log_density(drawn, len(runs))
 
 
 def imported_stage(drawn: Stage, values: Mapping[str, Floats]) -> Stage:

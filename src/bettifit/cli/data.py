@@ -47,6 +47,7 @@ def crocker(
     output: Annotated[Path, OUTPUT],
     preset: Literal["topaz"] | None = None,
     cell_type: str | None = None,
+    scales: Path | None = None,
     overwrite: bool = False,
     **reading: Unpack[ReadingOptions],
 ) -> None:
@@ -62,11 +63,18 @@ def crocker(
         Use the published recipe, in place of settings taken from the data.
     cell_type
         Count only the cells of this type.
+    scales
+        Another movie's crocker, as a .nc file, to be measured alike for comparison.
     overwrite
         Replace the output if it exists.
     """
     check_output(output, overwrite=overwrite)
-    betti = bf.crocker(file, preset=preset, cell_type=cell_type, **as_keywords(reading))
+    from bettifit.studies.crockers import read_crocker
+
+    other = read_crocker(scales) if scales else None
+    betti = bf.crocker(
+        file, preset=preset, cell_type=cell_type, scales=other, **as_keywords(reading)
+    )
     with replacing(output, overwrite=overwrite) as partial:
         if output.suffix.lower() == ".nc":
             write_netcdf(partial, betti)
@@ -80,6 +88,7 @@ def simulate(
     /,
     *constants: str,
     output: Annotated[Path, OUTPUT],
+    start: Path | None = None,
     overwrite: bool = False,
     **options: Unpack[SimulateOptions],
 ) -> None:
@@ -93,6 +102,8 @@ def simulate(
         Its constants, as in C=1.8 L=0.4.
     output
         CSV file to write. For vascular-tumour, a folder for its report and VTK files.
+    start
+        A file of cells, from whose first frame the run starts.
     overwrite
         Replace the output if it exists.
     """
@@ -102,7 +113,7 @@ def simulate(
     words = [*constants, *take_words_after_field(keywords)]
 
     def run() -> Any:
-        return bf.simulate(model, assignments(words), **keywords)
+        return bf.simulate(model, assignments(words), start=start, **keywords)
 
     if model.strip().lower() == "vascular-tumour" and output.suffix.lower() != ".csv":
         from bettifit.api.running import publish

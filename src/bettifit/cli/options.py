@@ -12,7 +12,7 @@ from typing import Annotated, Literal, TypedDict
 from cyclopts import Parameter
 
 # The options that are written NAME=VALUE, each with an example; and those of sizes.
-PAIRS = {"columns": "x=Xpos", "priors": "C=1.5", "grid": "C=1,2,3", "constants": "C=1.8"}
+PAIRS = {"columns": "x=Xpos", "priors": "C=1.5", "setup": "field=500x400", "grid": "C=1,2,3", "constants": "C=1.8"}
 SIZES = ["pixel_size", "spacing"]
 
 
@@ -62,7 +62,7 @@ class FitOptions(TypedDict, total=False):
     """The options of `fit`."""
 
     output: Annotated[Path, Parameter(name=["--output", "-o"], help="The folder for the report, the result and any bank. The same study resumes there. By default `NAME-out`, for a study file `NAME.toml`.")]
-    models: Annotated[str, Parameter(name=["--models"], help="The candidates. Name your own as `my_model.py:Chemotaxis`, or in Python pass it. Write it as in `--models dorsogna,alignment`. By default `dorsogna`, `alignment`, `random-walk`, `vicsek`, `migration`.")]
+    models: Annotated[str, Parameter(name=["--models", "--model"], help="The candidates. Name your own as `my_model.py:Chemotaxis`, or in Python pass it. Write it as in `--models dorsogna,alignment`. By default `dorsogna`, `alignment`, `random-walk`, `vicsek`, `migration`.")]
     mechanisms: Annotated[str, Parameter(name=["--mechanisms"], help="Also fit crawling cells with these mechanisms, each switched on or asked about. `ask` alone learns which of them all the data need. Write it as in `--mechanisms repulsion,polar=ask`.")]
     summaries: Annotated[str, Parameter(name=["--summaries"], help="Your own functions of tracks, to compare as well. Write it as in `--summaries my_summary.py:spread`.")]
     runs: Annotated[int, Parameter(name=["--runs"], help="The simulations of each model from its prior. Naming a model takes at least 100. By default 1000; for a plate, 2000.")]
@@ -70,7 +70,10 @@ class FitOptions(TypedDict, total=False):
     preset: Annotated[Literal["topaz"], Parameter(name=["--preset"], help="Use the published set-up, in place of one taken from the data.")]
     start: Annotated[Literal["data", "random", "shared"], Parameter(name=["--start"], help="Where simulations start: from the data's cells (`data`), each at random (`random`), or all from the start that `simulate` draws from the same seed (`shared`). By default `data`; under the preset, `random`.")]
     walls: Annotated[Literal["wrap", "periodic", "reflect", "slab"], Parameter(name=["--walls"], help="What the edges of the field do. By default `periodic`; for a thin 3D field, `slab`; under the preset, `wrap`.")]
-    priors: Annotated[list[str], Parameter(name=["--prior"], help="A value or a prior for each constant, named as `constant` or `model.constant`. A prior is two bounds, text such as `loguniform(1, 9)`, or in Python a frozen SciPy distribution. Write it as in `--prior C=1.5`. Repeat it for more. By default scaled to the data.")]
+    priors: Annotated[list[str], Parameter(name=["--prior"], help="A value or a prior for each constant, named as `constant` or `model.constant`. A prior is two bounds, text such as `loguniform(1, 9)`, `integers(1, 5)` or `choice(round, square)`, or in Python a frozen SciPy distribution. Write it as in `--prior C=1.5`. Repeat it for more. By default scaled to the data.")]
+    constraints: Annotated[list[str], Parameter(name=["--constraint"], help="Inequalities that every run and every draw must meet. Write it as in `--constraint a<b`. Repeat it for more.")]
+    prior_from: Annotated[str, Parameter(name=["--prior-from"], help="An earlier fit, whose posterior is the prior of this one. It is a folder or, in Python, a result. Write it as in `--prior-from first-out`. By default none.")]
+    setup: Annotated[list[str], Parameter(name=["--setup"], help="The `field`, `cells` and `frames` of a declared set-up, in which replicates share their runs, and from which further movies are judged with none. Write it as in `--setup field=500x400`. Repeat it for more. By default taken from each movie.")]
     detected: Annotated[float, Parameter(name=["--detected"], help="The share of the cells that the data hold. By default 1.")]
     wound: Annotated[bool, Parameter(name=["--wound"], help="Whether the movie opens with a wound, whose debris is left out. By default as found.", negative="--no-wound")]
     cell_types: Annotated[str, Parameter(name=["--cell-types"], help="The types of cell to tell apart. `false` or `none` treats all cells alike. Write it as in `--cell-types A,B`. By default as found.")]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from bettifit.studies.calibrate.result import CalibrationResult
     from bettifit.studies.conditions.changes import Change
     from bettifit.studies.fit.dry_run import DryRun
-    from bettifit.studies.fit.estimates import Estimate
+    from bettifit.studies.fit.estimate import Estimate
     from bettifit.studies.fit.result import FitResult
     from bettifit.studies.measure.result import MeasureResult
     from bettifit.studies.necrosis.result import NecrosisResult
@@ -161,14 +161,13 @@ def _parameter_line(result: "FitResult", model: str, name: str) -> str:
     if not (differs or result.disagreements):
         return _estimate_line(name, result.models[model].parameters[name])
     estimates = (fit.parameters.get(name) for fit in result.fits_of(model))
-    medians = ", ".join(f"{each.median:.3g}" if each else "none" for each in estimates)
+    medians = ", ".join(each.shown if each else "none" for each in estimates)
     return f"  {name:<13} {'differs between the movies' if differs else 'by movie'}: {medians}"
 
 
 def _estimate_line(name: str, estimate: "Estimate") -> str:
-    interval = f"90% within {estimate.low:.3g} to {estimate.high:.3g} {estimate.unit}".rstrip()
     remark = f" ({estimate.remark})" if estimate.remark else ""
-    return f"  {name:<13} {estimate.median:<10.3g}{interval}{remark}"
+    return f"  {name:<13} {estimate.shown:<9} {estimate.certainty}{remark}"
 
 
 def format_phases(result: "PhasesResult") -> str:

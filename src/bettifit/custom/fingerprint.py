@@ -52,6 +52,7 @@ _NAMES_IN_STORED_MODULES = {
     "io.networks": ["read_network"],
     "io.vtk": ["write_fields", "write_network"],
     "models.pair_force": ["PairForce"],
+    "report.shape_plots": ["plot_barcode", "plot_crocker", "plot_diagram"],
     "studies.own.scene": ["Scene"],
     "summaries.necrosis": ["Lacunarity", "lacunarity"],
     "summaries.network": ["network_features"],

@@ -52,7 +52,7 @@ class FunctionModel(CustomModel):
     # The study's priors that it is taken to use, since no other model has them.
     guessed: tuple[str, ...] = field(default=(), compare=False)
 
-    isolated = True
+    isolated = takes_labels = True
 
     def simulate(self, parameters: Mapping[str, float], setup: Setup, seed: SeedSequence) -> Any:
         """Return positions as tracks in the set-up, and any other output as it is."""

@@ -129,7 +129,7 @@ class Program(CustomModel):
     copies: Mapping[Path, Path] = field(compare=False)  # place in a run's folder -> original
     named: tuple[Path, ...] = field(compare=False)  # other files, whose paths stand in those
 
-    keeps_tracks = True
+    keeps_tracks = takes_labels = True
 
     @property
     def time_limit(self) -> float:

@@ -16,7 +16,11 @@ from bettifit._utils.errors import InputError
 from bettifit.data.setup import PUBLISHED_SCALES, Scales
 
 _BY_BOUNDS = ("uniform", "loguniform")
-_FORMS = "a number, [low, high], 'loguniform(low, high)' or, from SciPy, 'gamma(2, scale=1)'"
+_FORMS = (
+    "a number, [low, high], 'loguniform(low, high)', 'integers(low, high)', 'choice(this, that)' "
+    "or, from SciPy, 'gamma(2, scale=1)'"
+)
+MAX_LEVELS = 1000  # beyond which whole numbers are learned as if they were continuous
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Prior:
         Its positional arguments. `uniform` alone differs from SciPy's: it takes its two bounds.
     keywords : tuple of (str, float)
         Its keyword arguments, such as `(("scale", 3),)`.
+    labels : tuple of str
+        The categories of the family "choice". Such a prior is over their places, from 0.
 
     Examples
     --------
@@ -43,6 +49,7 @@ class Prior:
     family: str
     arguments: tuple[float, ...] = ()
     keywords: tuple[tuple[str, float], ...] = ()
+    labels: tuple[str, ...] = ()
 
     @classmethod
     def uniform(cls, low: float, high: float) -> "Prior":
@@ -108,7 +115,10 @@ class Prior:
         return cls.loguniform(centre / fold, centre * fold)
 
     def __post_init__(self) -> None:
-        if self.family in _BY_BOUNDS:
+        if self.family == "choice":
+            if len(set(self.labels)) < max(len(self.labels), 2):
+                raise InputError(f"{self} needs two or more names, and each only once.")
+        elif self.family in (*_BY_BOUNDS, "integers"):
             self._check_bounds()
         elif math.isnan(self.distribution.median()):
             raise InputError(f"{self} is not a valid distribution. See scipy.stats.{self.family}.")
@@ -121,6 +131,8 @@ class Prior:
             raise InputError(f"{self} is reversed. Put the lower bound first.")
         if low == high:
             raise InputError(f"{self} has no width. To fix a constant, give the number alone.")
+        if self.family == "integers" and (low % 1 or high % 1):
+            raise InputError(f"{self} needs whole numbers for its bounds.")
         if self.family == "loguniform" and low <= 0:
             raise InputError(f"{self} needs bounds above 0. Raise the lower one, or use uniform.")
 
@@ -132,6 +144,10 @@ class Prior:
         if self.family == "uniform":
             low, high = self.arguments
             return stats.uniform(low, high - low)
+        if self.family == "integers":
+            return stats.randint(self.arguments[0], self.arguments[1] + 1)
+        if self.family == "choice":
+            return stats.randint(0, len(self.labels))
         family = getattr(stats, self.family, None)
         if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
             raise InputError(f"SciPy has no distribution {self.family!r}. Write {_FORMS}.")
@@ -146,6 +162,18 @@ class Prior:
         """Return the lowest and the highest value that the prior allows."""
         low, high = self.distribution.support()
         return float(low), float(high)
+
+    @property
+    def is_discrete(self) -> bool:
+        """Tell whether its values are whole numbers or categories."""
+        return hasattr(self.distribution, "pmf")
+
+    @cached_property
+    def levels(self) -> Floats:
+        """Return the values of a discrete prior that has few, and otherwise none."""
+        low, high = self.quantile([1e-9, 1 - 1e-9])
+        is_few = self.is_discrete and high - low < MAX_LEVELS
+        return np.arange(low, high + 1) if is_few else np.empty(0)
 
     def quantile(self, share: ArrayLike) -> Floats:
         """Return the values below which these shares of the prior lie.
@@ -209,16 +237,21 @@ class Prior:
         return np.asarray(density(value), np.float64)
 
     def __format__(self, digits: str) -> str:
-        values = [format(value, digits) for value in self.arguments]
+        values = [format(value, digits or self._digits) for value in self.arguments]
+        values += [label if label.isidentifier() else repr(label) for label in self.labels]
         values += [f"{name}={value:{digits}}" for name, value in self.keywords]
         return f"{self.family}({', '.join(values)})"
+
+    @property
+    def _digits(self) -> str:
+        return ".15g" if self.family == "integers" else ""
 
     def __str__(self) -> str:
         return format(self)
 
 
 def as_prior(given: object) -> Prior | float:
-    """Make a prior or a fixed value from text, a number, two bounds or a frozen distribution."""
+    """Make a prior or a fixed value from text, a number, bounds, names or a distribution."""
     match given:
         case Prior():
             return given
@@ -226,11 +259,20 @@ def as_prior(given: object) -> Prior | float:
             return float(given)
         case [Real() as low, Real() as high]:
             return Prior.uniform(float(low), float(high))
+        case range(step=1):
+            return Prior("integers", (float(given.start), float(given.stop - 1)))
+        case [*labels] if labels and all(_is_label(label) for label in labels):
+            return Prior("choice", labels=tuple(labels))
         case str():
             return _parse(given)
         case _ if hasattr(given, "dist"):
             return _from_scipy(given)
     raise InputError(f"{given!r} is not a prior. Write {_FORMS}.")
+
+
+def _is_label(given: object) -> bool:
+    """Numbers in quotation marks were probably meant as bounds."""
+    return isinstance(given, str) and any(letter.isalpha() for letter in given)
 
 
 def _parse(text: str) -> Prior | float:
@@ -240,6 +282,9 @@ def _parse(text: str) -> Prior | float:
             return as_prior(ast.literal_eval(node))
         if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
             return as_prior(float(text))
+        if node.func.id.lower() == "choice":
+            words = (a.value if isinstance(a, ast.Constant) else ast.unparse(a) for a in node.args)
+            return Prior("choice", labels=tuple(map(str, words)))
         arguments = tuple(float(ast.unparse(argument)) for argument in node.args)
         keywords = tuple((str(word.arg), float(ast.unparse(word.value))) for word in node.keywords)
     except InputError:

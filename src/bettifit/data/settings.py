@@ -12,6 +12,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import permutations
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -21,6 +22,7 @@ from pydantic.fields import FieldInfo
 
 from bettifit._utils.errors import InputError
 from bettifit._utils.file_names import FileNames
+from bettifit._utils.wording import suggestion
 from bettifit.data.priors import Prior
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -112,7 +114,7 @@ class Settings(BaseModel):
     def checked(cls, values: Mapping[str, Any], source: Path | None = None) -> Self:
         """Return the settings in `values`, where None means the default, or raise one error."""
         try:
-            return cls(**{name: value for name, value in values.items() if value is not None})
+            return cls(**cls._by_own_names(values))
         except ValidationError as failure:
             error = failure.errors()[0]
         name = ".".join(part for part in error["loc"] if isinstance(part, str))
@@ -121,12 +123,25 @@ class Settings(BaseModel):
         elif error["type"] == "extra_forbidden" and "." in name:
             message = f"There is no setting {name!r}. Priors go under [priors], and others above."
         elif error["type"] == "extra_forbidden":
-            message = f"There is no setting {name!r}. Choose among {', '.join(cls.model_fields)}."
+            message = f"There is no setting {name!r}. {suggestion(name, cls.model_fields)}"
         elif error["type"] == "value_error":
             message = str(error["ctx"]["error"])
         else:
             message = f"The setting {name} cannot be {error['input']!r}. {error['msg']}."
         raise InputError(f"{source}: {message}" if source else message)
+
+    @classmethod
+    def _by_own_names(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the values that are given. A study has `model` or `models`, and takes either."""
+        given = {name: value for name, value in values.items() if value is not None}
+        for other, own in permutations(("model", "models")):
+            if other in given and own in cls.model_fields:
+                if own in given:
+                    raise InputError(f"Both model and models are given. Give only {own}.")
+                value = given.pop(other)
+                is_lone = isinstance(value, list | tuple) and len(value) == 1
+                given[own] = value[0] if is_lone else value
+        return given
 
 
 def listed(given: Any) -> list[Any]:
@@ -209,12 +224,13 @@ class JobSettings(Settings):
     @property
     def python_objects(self) -> list[str]:
         """The names of the settings that hold objects, which no study file can."""
-        given = {name: getattr(self, name, None) for name in ("model", "models", "summaries")}
+        names = ("model", "models", "summaries", "prior_from")
+        given = {name: getattr(self, name, None) for name in names}
         return [
             name
             for name, value in given.items()
             for items in [value if isinstance(value, tuple) else [value]]
-            if not all(isinstance(item, str | None) for item in items)
+            if not all(isinstance(item, str | Path | None) for item in items)
         ]
 
     def _paths_from(self, folder: Path) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from bettifit._utils.arrays import Floats, Ints
 from bettifit._utils.records import Record
 
 SURE = 0.9  # the probability at which a model is named
-INTERVAL = (0.05, 0.95)
+INTERVAL, INTERVAL_LEVEL = (0.05, 0.95), 0.9
 BINS = 10
 
 

@@ -1,21 +1,64 @@
 """This module learns calibrated probabilities of models and mechanisms from their runs."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
-from sklearn.ensemble import HistGradientBoostingClassifier
 
 from bettifit._utils.arrays import Bools, Floats, Ints
 from bettifit._utils.records import Record
-from bettifit.inference.checks import SURE, check_choice
+from bettifit.inference.checks import SURE, ChoiceCheck, check_choice
+from bettifit.inference.classifiers import SparseLogistic, Trees
 from bettifit.inference.folds import folds_of, for_each_fold, in_threads
 from bettifit.inference.posterior import MIN_RUNS
 
 
-class LearnedChoice:
+class Classifiers(NamedTuple):
+    """The classifiers that one set of runs taught."""
+
+    trees: Trees
+    logistic: SparseLogistic
+
+    @classmethod
+    def fit(cls, summaries: Floats, model: Ints) -> Self:
+        """Learn which model made each run."""
+        return cls(Trees.fit(summaries, model), SparseLogistic.fit(summaries, model))
+
+    def scores(self, summaries: Floats) -> Floats:
+        """Return log probabilities, as (rows, models, classifiers)."""
+        return np.dstack([self.trees(summaries), self.logistic(summaries)])
+
+
+@dataclass(eq=False)
+class Choice:
+    """This gives each model's probability, and says how such probabilities did on held-out runs."""
+
+    by_fold: list[Classifiers]
+    weights: Floats  # of the classifiers' scores
+    check: ChoiceCheck
+
+    def scores(self, summaries: Floats) -> Floats:
+        """Return (rows, models), whose differences are log odds."""
+        return np.mean([each.scores(summaries) for each in self.by_fold], axis=0) @ self.weights
+
+    def probabilities(self, summaries: Floats) -> Floats:
+        """(rows, models)."""
+        return softmax(self.scores(summaries), axis=1)
+
+    def to_record(self) -> Record:
+        """Return what is stored of this, under keys that never change."""
+        return {"by_fold": self.by_fold, "weights": self.weights, "check": self.check}
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        """Return the choice that `to_record` stored."""
+        by_fold = [Classifiers(Trees(*a), SparseLogistic(*b)) for a, b in record["by_fold"]]
+        return cls(by_fold, record["weights"], ChoiceCheck(**record["check"]))
+
+
+class LearnedChoice(Choice):
     """Give it every model's successful runs, from equally many tries, in order of model.
 
     A model whose runs often fail then has fewer rows, and is rightly less probable.
@@ -24,16 +67,13 @@ class LearnedChoice:
     def __init__(self, summaries: Floats, model: Ints) -> None:
         self.truth, self._summaries = model, summaries
         self._fold = folds_of(model)
-        self._classifiers = for_each_fold(_fit, self._fold, summaries, model)
-        scores = np.empty((len(model), model.max() + 1))
-        for k, classifier in enumerate(self._classifiers):
-            scores[self._fold == k] = _scores(classifier, summaries[self._fold == k])
-        self._inverse_temperature = _inverse_temperature(scores, model)
-        self.held_out: Floats = softmax(self._inverse_temperature * scores, axis=1)
-
-    def probabilities(self, summaries: Floats) -> Floats:
-        """(rows, models)."""
-        return softmax(self._inverse_temperature * self._mean_scores(summaries), axis=1)
+        by_fold = for_each_fold(Classifiers.fit, self._fold, summaries, model)
+        scores = np.empty((len(model), model.max() + 1, len(Classifiers._fields)))
+        for k, classifiers in enumerate(by_fold):
+            scores[self._fold == k] = classifiers.scores(summaries[self._fold == k])
+        weights = _weights(scores, model)
+        self.held_out: Floats = softmax(scores @ weights, axis=1)
+        super().__init__(by_fold, weights, check_choice(self.held_out, model))
 
     def support(self, observed: Floats, groups: Ints) -> Floats:
         """Return each group of summaries' support for the leader.
@@ -41,13 +81,13 @@ class LearnedChoice:
         That is the log odds that the leader would lose to the runner-up if the data's summaries
         in that group were replaced with those of the runner-up's runs.
         """
-        scores = self._mean_scores(observed[None])[0]
+        scores = self.scores(observed[None])[0]
         second, first = np.argsort(scores)[-2:]
         rivals = self._summaries[self.truth == second][:50]
         members = groups == np.arange(groups.max() + 1)[:, None, None]
-        swapped = self._mean_scores(np.where(members, rivals, observed).reshape(-1, len(groups)))
+        swapped = self.scores(np.where(members, rivals, observed).reshape(-1, len(groups)))
         margins = (swapped[:, first] - swapped[:, second]).reshape(len(members), -1).mean(axis=1)
-        return self._inverse_temperature * (scores[first] - scores[second] - margins)
+        return np.asarray(scores[first] - scores[second] - margins)
 
     def trials(self, topological: Bools) -> dict[str, Floats]:
         """Probabilities for the runs of `trial_truth`: as they are, and learned from less."""
@@ -55,8 +95,8 @@ class LearnedChoice:
 
         def trial(rows: Ints, columns: Bools | slice) -> Floats:
             summaries = self._summaries[:, columns]
-            scores = _scores(_fit(summaries[rows], self.truth[rows]), summaries[held])
-            return softmax(_inverse_temperature(scores, self.trial_truth) * scores, axis=1)
+            scores = Classifiers.fit(summaries[rows], self.truth[rows]).scores(summaries[held])
+            return softmax(scores @ _weights(scores, self.trial_truth), axis=1)
 
         lesser = {
             "motion": (rows, ~topological),
@@ -70,9 +110,6 @@ class LearnedChoice:
     def trial_truth(self) -> Ints:
         """The true model of each run on which the `trials` are judged."""
         return self.truth[self._fold == 0]
-
-    def _mean_scores(self, summaries: Floats) -> Floats:
-        return np.mean([_scores(c, summaries) for c in self._classifiers], axis=0)
 
 
 def probabilities_among(summaries: Floats, model: Ints, observed: Floats, *, models: int) -> Floats:
@@ -88,33 +125,18 @@ def probabilities_among(summaries: Floats, model: Ints, observed: Floats, *, mod
     return np.asarray(probabilities)
 
 
-def _fit(summaries: Floats, model: Ints) -> Any:
-    return HistGradientBoostingClassifier(
-        max_iter=50,
-        learning_rate=0.2,
-        max_leaf_nodes=10,
-        min_samples_leaf=min(20, len(model) // 10 + 1),
-        max_bins=63,
-        max_features=0.3,
-        l2_regularization=1.0,
-        early_stopping=False,
-        random_state=0,
-    ).fit(summaries, model)
-
-
-def _scores(classifier: Any, summaries: Floats) -> Floats:
-    return np.log(classifier.predict_proba(summaries) + 1e-12)
-
-
-def _inverse_temperature(scores: Floats, model: Ints) -> float:
-    """Return the factor on held-out scores that calibrates them best (temperature scaling)."""
+def _weights(scores: Floats, model: Ints) -> Floats:
+    """Return the factors on held-out scores whose sum is calibrated best (stacking)."""
     # As in Platt scaling, a few runs told apart without error must not make for certainty.
     doubt = 1 / (len(model) + 2)
     targets = (1 - doubt) * np.eye(scores.shape[1])[model] + doubt / scores.shape[1]
-    best = minimize_scalar(
-        lambda factor: -(targets * log_softmax(factor * scores, axis=1)).sum(), bounds=(0, 3)
-    )
-    return float(best.x)
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        logs = log_softmax(scores @ weights, axis=1)
+        return -(targets * logs).sum(), np.einsum("rm,rmc->c", np.exp(logs) - targets, scores)
+
+    start = np.full(scores.shape[2], 0.5)
+    return np.asarray(minimize(loss, start, jac=True, bounds=[(0, 3)] * len(start), tol=1e-12).x)
 
 
 class LearnedPresence:

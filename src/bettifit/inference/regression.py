@@ -1,17 +1,19 @@
 """This module has linear splines, and a kernel regression that learns which summaries matter."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from sklearn.metrics.pairwise import euclidean_distances
 
-from bettifit._utils.arrays import Floats, Ints
+from bettifit._utils.arrays import Floats, Ints, Singles
+from bettifit._utils.records import Record
 from bettifit.inference.folds import FOLDS
 
 WEIGHING_ROUNDS = 3
 MAX_WEIGHED, MAX_FITTED = 800, 4000  # runs; a fit costs their number cubed
+RUNS_PER_SUMMARY = 50  # beyond these, few summaries gain next to nothing
 RIDGES = (3e-4, 3e-3, 3e-2, 0.3)
 MAX_KNOTS, ROWS_PER_KNOT = 10, 8  # of a spline
 
@@ -39,34 +41,38 @@ class Standardiser:
     def __call__(self, summaries: Floats) -> Floats:
         return np.arcsinh((summaries[:, self.columns] - self.centre) / self.spread)
 
+    def to_record(self) -> Record:
+        """Return what is stored of this, under keys that never change."""
+        return {"columns": self.columns, "centre": self.centre, "spread": self.spread}
+
 
 def matern(distances: Any) -> Any:
     """Return the Matérn kernel of smoothness 3/2."""
     return (1 + distances) * np.exp(-distances)
 
 
-@dataclass(frozen=True, eq=False)
-class Regressor:
+class Regressor(NamedTuple):
     """A fitted Matérn kernel regression, which predicts one value from each row of summaries."""
 
+    runs: Singles  # the summaries that it was trained on
     weights: Floats  # of the summaries
-    centres: Floats  # the training runs, weighted
     coefficients: Floats
     mean: float
 
     def __call__(self, summaries: Floats) -> Floats:
         points = (summaries * self.weights).astype(np.float32)
-        kernel = matern(euclidean_distances(points, self.centres))
+        kernel = matern(euclidean_distances(points, self.runs * self.weights))
         return np.asarray(kernel @ self.coefficients + self.mean, np.float64)
 
 
-def fit_regressor(summaries: Floats, target: Floats) -> Regressor:
+def fit_regressor(summaries: Singles, target: Floats) -> Regressor:
     """Fit, weigh each summary by how much the fit leans on it, and fit again.
 
     This is the recursive feature machine of Radhakrishnan et al. (2024), with a diagonal metric.
     """
-    summaries, mean = summaries[:MAX_FITTED].astype(np.float32), float(target.mean())
-    target = (target[:MAX_FITTED] - mean).astype(np.float32)
+    used = np.clip(RUNS_PER_SUMMARY * summaries.shape[1], MAX_WEIGHED, MAX_FITTED)
+    summaries, mean = summaries[:used], float(target.mean())
+    target = (target[:used] - mean).astype(np.float32)
     weights = _normalised(np.ones(summaries.shape[1], np.float32), summaries)
     ridges: tuple[float, ...] = RIDGES
     for _ in range(WEIGHING_ROUNDS):
@@ -76,12 +82,11 @@ def fit_regressor(summaries: Floats, target: Floats) -> Regressor:
         pulls = np.exp(-distances) * coefficients
         gradients = (pulls @ points - points * pulls.sum(axis=1, keepdims=True)) * weights
         weights, ridges = _normalised(np.linalg.norm(gradients, axis=0), summaries), (ridge,)
-    centres = summaries * weights
-    kernel = euclidean_distances(centres)
+    kernel = euclidean_distances(summaries * weights)
     for rows in np.array_split(kernel, 64):  # in place, as the folds' kernels set a fit's memory
         rows[:] = matern(rows)
     coefficients, _ = _solve(kernel, target, RIDGES)
-    return Regressor(weights, centres, coefficients, mean)
+    return Regressor(summaries, weights, coefficients, mean)
 
 
 def _normalised(weights: Any, summaries: Any) -> Any:

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bettifit._utils.arrays import Floats, Ints
-from bettifit.inference.posterior import LearnedModel
+from bettifit._utils.arrays import Floats
+from bettifit.inference.joint import Posterior, Support
 
 WIDENING = 2.0  # a proposal is this much wider than the posterior it follows
-DRAWS = 1000
+UNCLIPPED = 0.97  # the share of the weights that is left as it is
+DRAWS, WEIGHED = 1000, 20_000  # that are kept; from which those are chosen
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,26 +56,30 @@ def refine(
     observed: Floats,
     extend: Callable[[Floats, Floats], tuple[Floats, Floats]],
     *,
-    groups: Ints,
-    runs: Sequence[int],
+    support: Support | None = None,
+    runs: Sequence[float],
     rng: np.random.Generator,
 ) -> Floats:
     """Sharpen posterior `draws` over several rounds.
 
     `extend(shares, density)` simulates a round, and gives the (summaries, shares) of all successful
     runs so far, the prior's too. `runs` counts the tries from the prior, then those of each round.
+    Under constraints, the first includes the draws that those ruled out.
     """
     proposals = []
     for tries in runs[1:]:
         proposals.append(Proposal.around(draws))
-        shares = proposals[-1].draw(tries, rng)
+        shares = proposals[-1].draw(int(tries), rng)
         summaries, shares = extend(shares, proposals[-1].density(shares))
         order = rng.permutation(len(shares))
-        learned = LearnedModel(summaries[order], shares[order], groups).draws(observed[None])[0]
+        posterior, _ = Posterior.learn(summaries[order], shares[order], support)
+        (learned,) = posterior.draws(observed[None], WEIGHED)
         # That posterior took the mixture of all rounds for its prior. Weights restore the real one.
         mixture = runs[0] + sum(
             n * q.density(learned) for n, q in zip(runs[1:], proposals, strict=False)
         )
         weights = 1 / np.asarray(mixture)
+        # The learned tails are a little heavy, and the largest weights would magnify that.
+        weights = weights.clip(max=np.quantile(weights, UNCLIPPED))
         draws = rng.choice(learned, DRAWS, p=weights / weights.sum())
     return draws

@@ -16,7 +16,7 @@ from scipy.special import ndtr
 
 from bettifit._utils.arrays import Floats, Ints
 from bettifit.inference.checks import floored
-from bettifit.inference.posterior import FitTest, Misfit
+from bettifit.inference.misfit import FitTest, Misfit
 from bettifit.inference.regression import Standardiser
 from bettifit.inference.sequential_rounds import Proposal, probits_of
 
@@ -125,7 +125,7 @@ def match(
     linear = _Linearisation(summaries, probits, observed, groups)
     # What each run's noise, and a truth drawn from the prior, would add to the estimate.
     errors = linear.shifts(linear.residuals, rng.standard_normal(probits.shape))
-    test = FitTest(linear.residuals - errors @ linear.slopes, groups)
+    test = FitTest.of(linear.residuals - errors @ linear.slopes, groups)
     truths = WIDENING * rng.standard_normal((round_size(runs, parameters), parameters))
     shares = ndtr(linear.estimate + np.linalg.solve(linear.precision, truths.T).T)
     summaries, shares = simulate(shares, np.full(len(shares), np.nan))

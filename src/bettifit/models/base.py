@@ -117,6 +117,15 @@ class Model(ABC):
         """Tell whether it is a user's, whose output is in the data's coordinates and is checked."""
         return False
 
+    def from_start(self, setup: Setup, seed: SeedSequence) -> "Model":
+        """Return the model that starts from the set-up's start, if this one has its own."""
+        return self
+
+    @property
+    def takes_labels(self) -> bool:
+        """Tell whether it is given a category by its name, and a whole number as an integer."""
+        return False
+
     @property
     def isolated(self) -> bool:
         """Tell whether it runs a user's Python, and so needs a worker that can be timed out."""

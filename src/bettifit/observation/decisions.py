@@ -38,6 +38,7 @@ class Cleaning:
     in_thin_frames: int  # detections in the opening and closing frames that were dropped
     jumps: tuple[Jump, ...]  # of the stage, which were taken out
     field: tuple[float, ...]
+    is_declared: bool = False  # whether the user stated the field
     debris_objects: int | None  # None without a wound
     held_out: int  # frames at the end
 
@@ -69,7 +70,8 @@ class Cleaning:
             size = f"{jump.length:.3g} {length_unit}"
             yield f"A jump of the stage by {size} at frame {jump.frame} is taken out."
         sides = " × ".join(f"{side:.4g}" for side in self.field)
-        yield f"The field is {sides} {length_unit}, the box around all cells."
+        origin = "as declared" if self.is_declared else "the box around all cells"
+        yield f"The field is {sides} {length_unit}, {origin}."
         if self.debris_objects is not None:
             yield (
                 "The movie opens with a wound, whose closing is compared too. Still objects in it, "
@@ -85,11 +87,18 @@ class Matching:
     pixel: tuple[float, ...] | None  # the grid that positions sit on; 0 along a free axis
     scales: Scales  # of the default priors
     sampling: Sampling
+    declared: tuple[int, int] | None = None  # the cells of a declared set-up, and those compared
 
     def sentences(self, length_unit: str, time_unit: str) -> Iterator[str]:
         """Yield what the simulations take from the data."""
-        breaks = ", in tracks that break as often" if self.tracked else ""
-        yield f"Simulations show as many cells as each frame of the data{breaks}."
+        if self.declared:
+            yield (
+                "Simulations have {:,} cells. They and the movie are both thinned to {:,} cells a "
+                "frame, in tracks that break as often."
+            ).format(*self.declared)
+        else:
+            breaks = ", in tracks that break as often" if self.tracked else ""
+            yield f"Simulations show as many cells as each frame of the data{breaks}."
         width, height, *planes = self.pixel or (0, 0)
         if width:
             yield f"Like the data, they sit on a grid of {width:.3g} × {height:.3g} {length_unit}."

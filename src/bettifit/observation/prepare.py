@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.random import SeedSequence
 
-from bettifit._utils.arrays import Ints
+from bettifit._utils.arrays import Floats, Ints
 from bettifit.data.setup import (
     PUBLISHED_CELLS,
     PUBLISHED_SCALES,
@@ -60,6 +60,7 @@ class PreparedMovie:
     tracks: Tracks  # the data, with frames and positions as in the simulations
     first_frame: int = 0  # the file's number for frame 0 of `tracks`
     frame_step: int = 1  # the file's frame numbers to one of ours
+    shift: Floats | float = 0.0  # from a set-up that movies share to the file's coordinates
     setup: Setup
     observation: Observation
     scales: Scales | None  # the base of default priors; None for the published ones
@@ -136,7 +137,7 @@ def prepare_movie(tracks: Tracks, options: MovieOptions | None = None) -> Prepar
         wound=options.wound,
         min_cells=options.min_cells,
     )
-    return _in_its_own_setup(movie, types, options)
+    return in_its_own_setup(movie, types, options)
 
 
 def _in_published_setup(read: Tracks, types: Types, options: MovieOptions) -> PreparedMovie:
@@ -174,7 +175,8 @@ def _in_published_setup(read: Tracks, types: Types, options: MovieOptions) -> Pr
     )
 
 
-def _in_its_own_setup(movie: CleanMovie, types: Types, options: MovieOptions) -> PreparedMovie:
+def in_its_own_setup(movie: CleanMovie, types: Types, options: MovieOptions) -> PreparedMovie:
+    """Take the whole set-up from the movie."""
     field, tracked = movie.cleaning.field, movie.cleaning.tracked
     scales, sampling = _scales_and_sampling(movie)
     tracks, typing = with_types(movie.tracks, types)

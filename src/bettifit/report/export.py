@@ -4,13 +4,11 @@ import io
 import itertools
 import json
 import os
-import pkgutil
 import re
 import string
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,15 +16,15 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
-from bettifit import report
 from bettifit._utils.errors import InputError
 from bettifit._utils.file_names import FileNames
 from bettifit._utils.files import check_folder, write_bytes, write_text
 from bettifit.io.write import write_csv
 from bettifit.report import style
-from bettifit.report.export_store import ADVICE_TO_REPEAT, Stored, stored_in
+from bettifit.report.export_store import Stored, stored_in
+from bettifit.report.gallery import load_drawings
 from bettifit.report.methods import as_text
-from bettifit.report.page import DRAWINGS, Chart, ReportTable
+from bettifit.report.page import Chart, ReportTable
 from bettifit.studies.output import OutputFolder
 
 OVERHANG = 0.3  # inches by which a figure may grow, so that a long label is not cut
@@ -87,7 +85,7 @@ def stage_export(
             raise InputError(f"{file}: this is a folder. Move it, or name another output folder.")
         if os.path.lexists(file) and not overwrite:
             raise InputError(f"{file}: this file exists. Name another folder, or add --overwrite.")
-    _load_drawings((chart for part in parts for chart in part.figures.values()), folder)
+    load_drawings((chart for part in parts for chart in part.figures.values()), folder)
     for parent in {file.parent for file in files}:
         parent.mkdir(parents=True, exist_ok=True)
     pictures = {path: draw for part in parts for path, draw in part.pictures.items()}
@@ -134,19 +132,6 @@ def _paths(folder: Path, tables: Sequence[ReportTable]) -> Iterator[Path]:
         name = next(name for name in names if name.lower() not in taken)
         taken.add(name.lower())
         yield folder / name
-
-
-def _load_drawings(charts: Iterable[Chart], folder: Path) -> None:
-    """Import the modules of `report` until every chart's drawing is registered."""
-    wanted = {chart.drawing for chart in charts}
-    for module in pkgutil.walk_packages(report.__path__, f"{report.__name__}."):
-        if wanted <= DRAWINGS.keys():
-            break
-        import_module(module.name)
-    if unknown := wanted - DRAWINGS.keys():
-        raise InputError(
-            f"{folder}: this version has no figure {min(unknown)!r}. {ADVICE_TO_REPEAT}"
-        )
 
 
 def _shrunk(chart: Chart) -> Figure:

@@ -22,6 +22,7 @@ import inspect
 import io
 import math
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from importlib.metadata import version
 from pathlib import Path, PurePath
 from typing import Any, Concatenate, Literal, ParamSpec, Self
@@ -46,6 +47,9 @@ Kind = Literal["float64", "int64", "bool", "object"]
 _KINDS: dict[str, Kind] = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}
 
 DRAWINGS: dict[str, Callable[..., Figure]] = {}  # by id
+DRAWS_CHARTS = ContextVar(
+    "DRAWS_CHARTS", default=True
+)  # not if a page is written only to list them
 
 
 class ReportTable(BaseModel):
@@ -228,7 +232,7 @@ def write_page(template: str, path: Path, **values: Any) -> list[Chart]:
         if not isinstance(value, Chart):
             return value
         shown.append(value)
-        return _data_uri(value)
+        return _data_uri(value) if DRAWS_CHARTS.get() else ""
 
     write_text(path, render(template, show, **values))
     return shown

@@ -3,8 +3,10 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -15,11 +17,12 @@ from bettifit._utils.errors import InputError
 from bettifit._utils.file_names import FileNames
 from bettifit._utils.files import write_netcdf, write_text
 from bettifit._utils.records import with_records
-from bettifit._utils.wording import as_html
+from bettifit._utils.wording import as_html, first_sentence
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
+    from matplotlib.figure import Figure
 
 FORMAT = 1
 FIGURES = "figures.json.gz"  # which every report keeps beside itself, for `export`
@@ -76,11 +79,51 @@ class Result(ABC):
     def _overview(self) -> "pd.DataFrame":
         """Return the table that a notebook shows below the answer."""
 
+    @cached_property
+    def figures(self) -> Mapping[str, "Figure"]:
+        """Return the figures of the report by name. Each is drawn when it is asked for."""
+        return figures_from("figures_of", self)
+
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self.answer}>"
+        return f"<{type(self).__name__}: {first_sentence(self.answer)}>"
 
     def _repr_html_(self) -> str:
         return as_html(self.answer, self._overview())
+
+
+class Entries(dict[str, Any]):
+    """A part of `result.json`, whose keys are also attributes."""
+
+    def __getattr__(self, key: str) -> Any:
+        if key not in self:
+            raise AttributeError(f"There is no {key!r} here, only {', '.join(self)}.")
+        return self[key]
+
+
+def read_result(folder: Path) -> str:
+    """Return the text of a folder's `result.json`, if this version can read it."""
+    file = folder / "result.json"
+    try:
+        text = file.read_text(encoding="utf-8")
+        is_newer = json.loads(text)["format"] > FORMAT
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(
+            f"{folder}: there is no result.json here. Name the output folder of a study that "
+            "has finished."
+        ) from None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{file}: this is damaged, or is not a result of bettifit. Repeat its study."
+        ) from None
+    if is_newer:
+        raise InputError(f"{file}: a newer bettifit wrote this. Upgrade to read it.")
+    return text
+
+
+def figures_from(function: str, source: object) -> Mapping[str, "Figure"]:
+    """Ask `report` for figures. It is a layer above this one, so it is named and not imported."""
+    figures: Mapping[str, Figure] = resolve_name(f"bettifit.report.gallery:{function}")(source)
+    return figures
 
 
 def stamped(content: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,12 +9,15 @@ from numpy.random import SeedSequence
 from pydantic import field_validator
 
 from bettifit._utils.errors import InputError, SimulationError
+from bettifit._utils.seeds import substream
 from bettifit.custom.output import as_tracks, assign_types
 from bettifit.data import cell_types
 from bettifit.data.priors import Prior, as_prior
 from bettifit.data.settings import SEED, Positive, Settings, listed, setting
 from bettifit.data.setup import MAX_CELLS, MAX_DETECTIONS, Setup, Walls
+from bettifit.data.tracks import Tracks
 from bettifit.models import Model
+from bettifit.observation.starts import first_frames, first_positions, starting_from
 
 
 class SetupSettings:
@@ -117,7 +120,7 @@ class SimulationSettings(Settings, SetupSettings):
     seed: int = SEED
 
 
-def checked_values(model: Model, given: Mapping[str, object]) -> dict[str, float]:
+def checked_values(model: Model, given: Mapping[str, object]) -> dict[str, Any]:
     """Return a checked value for each parameter: the one given, or else the published one."""
     if not isinstance(given, Mapping):
         raise InputError(f"Give the constants by name, as in {{'C': 1.8}}; got {given!r}.")
@@ -126,8 +129,13 @@ def checked_values(model: Model, given: Mapping[str, object]) -> dict[str, float
         raise InputError(
             f"{model.name} has no constant {unknown[0]!r}. It has {', '.join(declared)}."
         )
-    values = {}
+    values: dict[str, Any] = {}
     for name, parameter in declared.items():
+        # A user's model gets its whole numbers and its categories as a fit would give them.
+        word = given.get(name)
+        if model.takes_labels and (type(word) is int or _is_category(word)):
+            values[name] = word
+            continue
         value = as_prior(given[name]) if name in given else parameter.default(None)
         if isinstance(value, Prior):
             raise InputError(
@@ -139,11 +147,34 @@ def checked_values(model: Model, given: Mapping[str, object]) -> dict[str, float
     return values
 
 
-def simulate(model: Model, given: Mapping[str, object], settings: SimulationSettings) -> Any:
+def _is_category(given: object) -> bool:
+    return isinstance(given, str) and given.isidentifier() and given.lower() not in ("nan", "inf")
+
+
+def _with_start(model: Model, setup: Setup, settings: SimulationSettings, start: Tracks) -> Setup:
+    if not model.makes_tracks or settings.cells:
+        clash = "cells" if model.makes_tracks else f"the model {model.name}"
+        raise InputError(f"A start cannot be used with {clash}. Leave out one of the two.")
+    if not settings.field:
+        positions = first_positions(start)
+        if not (sides := np.ptp(positions, axis=0)).all():
+            raise InputError("The cells of the start enclose no field. Give the setting field.")
+        model.check_dimensions(len(sides))
+        placement = replace(setup.placement, corner=tuple(positions.min(axis=0).tolist()))
+        setup = replace(setup, field=tuple(sides.tolist()), placement=placement)
+    setup = replace(setup, interval=settings.interval or start.interval or setup.interval)
+    return starting_from(setup, start, substream(SeedSequence(settings.seed), "start"))
+
+
+def simulate(
+    model: Model, given: Mapping[str, object], settings: SimulationSettings, start: object = None
+) -> Any:
     """Run a model once, and return its output in the coordinates that users see."""
     model = model.for_types(settings.cell_types)
     parameters, seed = checked_values(model, given), SeedSequence(settings.seed)
     setup = settings.to_setup(model, parameters)
+    if start is not None:
+        setup = _with_start(model, setup, settings, first_frames(start))
     try:
         output = model.simulate(parameters, setup, seed)
         if not model.makes_tracks:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from bettifit._utils.seeds import substream
 from bettifit.bank import Bank, Stage, digest
 from bettifit.custom.archive import load_or_simulate
 from bettifit.custom.output import as_tracks, assign_types
+from bettifit.data.joint_prior import as_given
 from bettifit.data.setup import Setup
 from bettifit.data.tracks import Tracks
 from bettifit.execution.executor import Executor
@@ -38,6 +39,7 @@ class Simulator:
     fixed: Mapping[str, float]
     setup: Setup
     summaries: Mapping[str, SummaryFunction]
+    discrete: Mapping[str, Sequence[str]] = field(default_factory=dict)  # with any labels
     observation: Observation | None = None  # how the data were seen, if there are any
     archive: Path | None = None  # where the model's tracks are kept, if they are
     unitless: bool = False  # whether it runs in units of the set-up's spacing and interval
@@ -58,6 +60,11 @@ class Simulator:
         return self._run(parameters, seed)[1]
 
     def _simulate(self, values: Mapping[str, float], setup: Setup, seed: SeedSequence) -> Any:
+        if self.model.takes_labels:
+            values = {
+                **values,
+                **{k: as_given(values[k], self.discrete[k]) for k in self.discrete.keys() & values},
+            }
         with self.guard():
             if self.unitless:
                 return simulate_unitless(self.model, values, setup, seed)

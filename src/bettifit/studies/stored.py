@@ -5,37 +5,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
-import xarray as xr
+from typing import TYPE_CHECKING, Any
 
 from bettifit._utils.archives import read_record
 from bettifit._utils.errors import InputError
+from bettifit._utils.wording import first_sentence
 from bettifit.data.tracks import Tracks
-from bettifit.studies.fit import posterior_runs
-from bettifit.studies.fit.estimates import sample_of
+from bettifit.studies.fit import posterior_runs, sampling
 from bettifit.studies.fit.posterior_runs import PosteriorRuns
-from bettifit.studies.results import FORMAT, netcdf_name
+from bettifit.studies.fit.stored_models import StoredModel, stored_models
+from bettifit.studies.results import Entries, figures_from, read_result
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-class Entries(dict[str, Any]):
-    """A part of `result.json`, whose keys are also attributes."""
-
-    def __getattr__(self, key: str) -> Any:
-        if key not in self:
-            raise AttributeError(f"There is no {key!r} here, only {', '.join(self)}.")
-        return self[key]
-
-
-class StoredModel(Entries):
-    """A model's part of a stored fit, with its posterior draws."""
-
-    def sample(self, n: int, seed: int = 0) -> pd.DataFrame:
-        """Return `n` joint posterior draws, with a column for each parameter."""
-        if not all("draws" in estimate for estimate in self.parameters.values()):
-            raise InputError("This folder has no posterior.nc, and so no draws. Repeat its fit.")
-        return sample_of({key: each.draws for key, each in self.parameters.items()}, n, seed)
+    from bettifit.studies.fit.predictor import Predictor
+    from bettifit.studies.fit.result import FitResult
+    from bettifit.studies.fit.settings import FitSettings
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,6 +36,8 @@ class StoredResult:
         Of a fit, each model's `probability`, `fits` and `parameters`, and its `sample(n, seed)`.
     mechanisms : dict
         Of a fit, each mechanism's `probability` and `verdict`.
+    lacks : list of str
+        What an older folder cannot do.
     """
 
     folder: Path
@@ -68,22 +56,7 @@ class StoredResult:
         -------
         StoredResult
         """
-        file = folder / "result.json"
-        try:
-            result = cls(folder, file.read_text(encoding="utf-8"))
-            is_newer = result.to_dict()["format"] > FORMAT
-        except (FileNotFoundError, NotADirectoryError):
-            raise InputError(
-                f"{folder}: there is no result.json here. Name the output folder of a study that "
-                "has finished."
-            ) from None
-        except (ValueError, KeyError, TypeError):
-            raise InputError(
-                f"{file}: this is damaged, or is not a result of bettifit. Repeat its study."
-            ) from None
-        if is_newer:
-            raise InputError(f"{file}: a newer bettifit wrote this. Upgrade to read it.")
-        return result
+        return cls(folder, read_result(folder))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the content of `result.json`.
@@ -111,15 +84,21 @@ class StoredResult:
     @cached_property
     def models(self) -> dict[str, StoredModel]:
         """Return each model of a fit, with the `draws` of each parameter."""
-        models = {name: StoredModel(fit) for name, fit in self._entries.models.items()}
-        if not (file := self.folder / "posterior.nc").exists():
-            return models
-        groups = xr.load_datatree(file, engine="h5netcdf")
-        for name, fit in models.items():
-            for key, estimate in fit.parameters.items():
-                draws = groups[f"models/{netcdf_name(name)}/{netcdf_name(key)}"]
-                estimate["draws"] = draws.to_numpy().ravel()
-        return models
+        return stored_models(self.folder, self._entries)
+
+    @property
+    def lacks(self) -> list[str]:
+        """Return what this folder of a fit cannot do, and a new fit could."""
+        if "verdict" not in self._entries or "compared_model" in self._entries:
+            return []
+        folder = self.folder / next(iter(self._entries.get("movies", ())), "")
+        needs = {
+            "simulation": (folder / posterior_runs.FILE).exists(),
+            "new posterior draws": all(
+                "posterior_check" in m for m in self._entries.models.values()
+            ),
+        }
+        return [ability for ability, is_there in needs.items() if not is_there]
 
     @property
     def leader(self) -> str:
@@ -147,7 +126,7 @@ class StoredResult:
             raise InputError(f"{file}: this file is missing. Repeat the fit, which writes it.")
         return PosteriorRuns.from_record(read_record(file))
 
-    def simulate(self, seed: int = 0, *, model: str | None = None) -> Tracks:
+    def simulate(self, seed: int = 0, *, model: str | None = None, start: object = None) -> Tracks:
         """Simulate a fitted model at a draw from its posterior.
 
         Parameters
@@ -156,13 +135,53 @@ class StoredResult:
             The same seed gives the same run.
         model : str, optional
             A built-in model of the fit. By default it is the `leader`.
+        start : path, DataFrame, Tracks or array_like, optional
+            Other cells to start from, within the field: a movie's first frame, or positions.
 
         Returns
         -------
         Tracks
             The run, seen as the data were, and in their coordinates, frames and units.
         """
-        return self._runs.simulate(model or self.leader, seed)
+        return self._runs.simulate(model or self.leader, seed, start)
+
+    @cached_property
+    def _predictor(self) -> "tuple[Predictor, FitSettings]":
+        from bettifit.studies.fit.predictor import Predictor  # which loads all that a fit does
+        from bettifit.studies.fit.settings import FitSettings
+
+        file = self.folder / sampling.FILE
+        if not (file.exists() and (record := read_record(file)["predictor"])):
+            raise InputError(sampling.NO_PREDICTOR)
+        code = ("models", "summaries", "programs", "imports", "prior_from")
+        stored = self.to_dict()["settings"]
+        settings = FitSettings.checked({k: x for k, x in stored.items() if k not in code})
+        return Predictor.from_record(record, settings.seed), settings
+
+    def predict(self, data: object) -> "FitResult":
+        """Judge further movies from what a fit in a declared set-up learned, with no new runs.
+
+        Parameters
+        ----------
+        data : path, DataFrame, Tracks, or a list of those
+            The movies, which are read and selected as those of the fit were.
+
+        Returns
+        -------
+        FitResult
+            Their verdict, probabilities, tests of fit and posteriors.
+        """
+        from bettifit.studies.fit.result import predicted
+
+        predictor, settings = self._predictor
+        return predicted(predictor, data, settings)
+
+    @cached_property
+    def figures(self) -> Mapping[str, "Figure"]:
+        """Return the figures of the report by name. Each is drawn when it is asked for."""
+        return figures_from("stored_figures", self.folder)
 
     def __repr__(self) -> str:
-        return f"<StoredResult: {self._entries.get('answer', self.folder)}>"
+        lacks = f" It lacks {' and '.join(self.lacks)}; repeat its fit." if self.lacks else ""
+        answer = first_sentence(self._entries.get("answer", str(self.folder)))
+        return f"<StoredResult: {answer}{lacks}>"

@@ -38,6 +38,22 @@ class Sampling:
     published: bool = False  # whether crockers are taken as the TOPAZ code takes them
     shared_by_wells: bool = False  # whether the units are those of a whole plate
 
+    def to_record(self) -> Record:
+        """Return what is stored of this, under keys that never change."""
+        return {
+            "first": self.first,
+            "last": self.last,
+            "num_frames": self.num_frames,
+            "spacing": self.spacing,
+            "step_length": self.step_length,
+            "crocker_frames": self.crocker_frames,
+            "crocker_scales": self.crocker_scales,
+            "crocker_unit": self.crocker_unit,
+            "heading_lag": self.heading_lag,
+            "published": self.published,
+            "shared_by_wells": self.shared_by_wells,
+        }
+
 
 class ObservedMovie(Protocol):
     """This is all that a summary may know of the movie for which it is built."""

@@ -264,7 +264,8 @@ def loops(
     Parameters
     ----------
     points : array_like of shape (points, dimensions), optional
-        The points, which are compared by Euclidean distance.
+        The points, which are compared by Euclidean distance. Of `Tracks`, or of a data frame with
+        columns x and y, only the positions count, in whatever frames it holds.
     distances : array_like of shape (points, points), optional
         A symmetric matrix with a zero diagonal, in place of `points`.
     box : float or array_like, optional

@@ -11,7 +11,8 @@ from scipy import integrate, stats
 from bettifit import Prior, Tracks
 from bettifit.data.interactions import Interaction
 from bettifit.observation.seen import NeighbourEvidence
-from bettifit.studies.fit.estimates import Estimate, ModelFit
+from bettifit.studies.fit.estimate import Estimate
+from bettifit.studies.fit.estimates import ModelFit
 from bettifit.studies.fit.goodness_of_fit import GoodnessOfFit
 from bettifit.studies.fit.mechanism_selection import InclusionProbability
 from bettifit.studies.fit.movie_fit import MovieFit

@@ -1,7 +1,7 @@
 """The model `migration` as it was fitted to one movie, from which its runs are drawn."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -204,6 +204,24 @@ class Migration(Model):
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         return ()
+
+    def from_start(self, setup: Setup, seed: SeedSequence) -> "Migration":
+        """Each cell takes after a real one, and is seen in every frame."""
+        assert setup.start
+        real, count = self.arrivals, len(setup.start.positions)
+        like = np.random.default_rng(seed).choice(len(real.first), count)
+        arrivals = Arrivals(
+            first=np.zeros(count, np.int64),
+            last=np.full(count, len(self.microscope.stage) - 1),
+            positions=setup.start.positions / self.unit - self.microscope.stage[0],
+            steps=setup.start.velocities * setup.interval / self.unit,
+            states=real.states[like],
+            log_paces=real.log_paces[like],
+            pace_errors=real.pace_errors[like],
+            types=real.types[like] if setup.start.types is None else setup.start.types,
+        )
+        unbroken = replace(self.microscope, gaps=np.empty(0, np.int64))
+        return replace(self, arrivals=arrivals, microscope=unbroken)
 
     def simulate(self, parameters: Mapping[str, float], setup: Setup, seed: SeedSequence) -> Tracks:
         rng, view, arrivals = np.random.default_rng(seed), self.microscope, self.arrivals

@@ -9,7 +9,7 @@ from bettifit.inference.posterior import MIN_RUNS
 from bettifit.migration.findings import Layer
 from bettifit.report.export_store import keep_for_export
 from bettifit.report.facts import FIT_IN_WORDS, facts_of
-from bettifit.report.fit import check_figures, figures, likeness, mixing
+from bettifit.report.fit import check_figures, figures, likeness, mixing, pairs
 from bettifit.report.fit.methods_text import fit_methods
 from bettifit.report.fit.tables import fit_tables
 from bettifit.report.page import write_page
@@ -36,6 +36,8 @@ def write_report(result: FitResult, folder: Path) -> None:
     colours = colours_of(result.models)
     values = model_values(result) | {
         "figures": figures,
+        "pairs": pairs,
+        "paired": [k for k in result.contenders if pairs.shown_parameters(result.models[k])],
         "layers": _by_layer(result.of_migration),
         "fit_in_words": FIT_IN_WORDS,
         "tilt": PRIOR_FACTOR,

@@ -21,7 +21,7 @@ from bettifit.report.style import (
 )
 
 if TYPE_CHECKING:
-    from bettifit.studies.fit.estimates import Estimate
+    from bettifit.studies.fit.estimate import Estimate
     from bettifit.studies.fit.identifiability import IdentifiabilityMap
 
 EMBEDDING_NAMES = {"tsne": "t-SNE", "pca": "PCA"}

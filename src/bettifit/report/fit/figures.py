@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from bettifit.summaries import steps
 if TYPE_CHECKING:
     import xarray as xr
 
-    from bettifit.studies.fit.estimates import Estimate
+    from bettifit.studies.fit.estimate import Estimate
     from bettifit.studies.fit.result import FitResult
 
 DATA = "data"
@@ -134,19 +134,41 @@ def posterior(estimate: "Estimate", name: str, colour: str, model: str) -> Chart
     bins = 12 if len(estimate.draws) < 200 else 30
     logarithmic = prior.family == "loguniform"
     edges = (np.geomspace if logarithmic else np.linspace)(low, high, bins + 1)
+    if estimate.is_discrete:
+        edges = np.arange(low - 0.5, high + 1)
     table = tidy(
         (f"from {label}", edges[:-1]),
         (f"to {label}", edges[1:]),
-        ("prior probability", np.diff(prior.cdf(edges))),
+        ("prior probability", np.diff(estimate.prior_below(edges))),
         ("posterior probability", np.histogram(estimate.draws, edges)[0] / len(estimate.draws)),
         (f"median {label}", estimate.median),
     )
     caption = (
         f"Posterior of {with_unit(name, estimate.meaning)} under {model}, in colour, over its "
-        f"prior, in grey. The line is the median, {estimate.median:.3g}; 90% lies within "
-        f"{estimate.low:.3g} to {estimate.high:.3g} {estimate.unit}"
-    ).rstrip()
-    return _posterior(f"posterior {model} {name}", f"{caption}.", table, label, colour, logarithmic)
+        "prior, in grey. "
+        + (
+            f"The likeliest value is {estimate.shown}, with {estimate.certainty}."
+            if estimate.is_discrete
+            else f"The line is the median, {estimate.shown}, with a {estimate.certainty}."
+        )
+    )
+    drawn = _levels if estimate.is_discrete else _posterior
+    scale: Any = estimate.labels if estimate.is_discrete else logarithmic
+    return drawn(f"posterior {model} {name}", caption, table, label, colour, scale)
+
+
+@drawing("figures.levels", labels=["label", "colour", "labels"])
+def _levels(table: pd.DataFrame, label: str, colour: str, labels: Sequence[str]) -> Figure:
+    figure = placed_by_hand(2.4, 1.65)
+    axes: Axes = figure.add_axes((0.26, 0.27, 0.67, 0.68))
+    starts, _, prior, shares, _ = columns(table)
+    axes.bar(starts + 0.5, prior, 0.9, color=GREY)
+    axes.bar(starts + 0.5, shares, 0.6, color=colour, alpha=0.7)
+    axes.locator_params(axis="x", nbins=6, integer=True)
+    if labels:
+        axes.set_xticks(starts + 0.5, labels)
+    axes.set(xlabel=label, ylabel="probability")
+    return figure
 
 
 @drawing("figures.posterior", labels=["label", "colour", "logarithmic"])

@@ -5,8 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from bettifit.inference.joint import DRAWS
 from bettifit.report.fit.likeness import trait_rows
-from bettifit.report.page import ReportTable, tidy
+from bettifit.report.page import ReportTable, tidy, with_unit
+from bettifit.studies.fit.estimate import Estimate
 from bettifit.studies.fit.result import FitResult
 
 
@@ -39,6 +41,14 @@ def fit_tables(result: FitResult) -> Iterator[ReportTable]:
         "the truth in held-out simulations. Those of a model that fails its test are unreliable."
     )
     yield from _table("parameters", caption, list(_parameters(result)))
+    combinations = [
+        {"model": name, "combination": c.formula, "median": c.median, "5%": c.low, "95%": c.high}
+        for name, fit in result.models.items()
+        for c in fit.combinations
+    ]
+    caption = "Functions of the parameters that the data fix far better than the parameters alone."
+    yield from _table("combinations", caption, combinations)
+    yield from _draws(result)
     yield from _mechanisms(result)
     yield from _other_priors(result)
     if result.has_several:
@@ -52,6 +62,21 @@ def fit_tables(result: FitResult) -> Iterator[ReportTable]:
         yield from _checks(result)
 
 
+def _interval(estimate: Estimate) -> list[float | None]:
+    return [None] * 3 if estimate.labels else [estimate.median, estimate.low, estimate.high]
+
+
+def _draws(result: FitResult) -> Iterator[ReportTable]:
+    """Yield the draws of each model that has not been ruled out, and those of the leader."""
+    for name in result.contenders:
+        if (fit := result.models[name]).parameters:
+            count = min(DRAWS, *(len(each.draws) for each in fit.parameters.values()))
+            table = fit.sample(count)
+            table.columns = pd.Index([with_unit(k, e.unit) for k, e in fit.parameters.items()])
+            caption = f"Draws from the posterior of {name}, with a row for each."
+            yield ReportTable.of(f"draws {name}", caption, table)
+
+
 def _parameters(result: FitResult) -> Iterator[dict[str, Any]]:
     """Yield a row for each parameter of each model, those of any conditions first."""
     for condition, part in result.conditions.items():
@@ -63,9 +88,8 @@ def _parameters(result: FitResult) -> Iterator[dict[str, Any]]:
                 "parameter": key,
                 "meaning": estimate.meaning,
                 "unit": estimate.unit,
-                "median": estimate.median,
-                "5%": estimate.low,
-                "95%": estimate.high,
+                **dict(zip(("median", "5%", "95%"), _interval(estimate), strict=True)),
+                **({"mode": str(estimate.mode)} if estimate.is_discrete else {}),
                 "prior": estimate.prior and f"{estimate.prior:.4g}",
                 "coverage": estimate.coverage,
                 "remark": "its model fails its test of fit"

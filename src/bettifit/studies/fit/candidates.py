@@ -11,15 +11,21 @@ from numpy.typing import ArrayLike
 
 from bettifit._utils.arrays import Floats
 from bettifit._utils.errors import InputError
+from bettifit._utils.wording import suggestion
 from bettifit.bank import Bank, Plan, digest, fingerprint
+from bettifit.data.constraints import Constraint
+from bettifit.data.joint_prior import MIN_ALLOWED, JointPrior
 from bettifit.data.priors import Parameter, Prior
 from bettifit.inference.checks import INTERVAL
 from bettifit.models import Model
 from bettifit.observation.prepare import PreparedMovie
+from bettifit.studies.fit.earlier import EarlierModel, require_shared
 from bettifit.studies.fit.settings import FitSettings
 from bettifit.studies.simulator import Simulator, edition_of
 
 NEGLIGIBLE_SHARE = 0.05  # of a default prior, at its low end
+_NO_EARLIER: Mapping[str, EarlierModel] = {}
+_TIES = ("constraints", "earlier")  # which enter a plan only where a prior has them
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -27,11 +33,16 @@ class Candidate:
     """One of the models of a fit, with a prior or a value for each parameter."""
 
     parameters: Mapping[str, Parameter]
-    priors: Mapping[str, Prior]
+    prior: JointPrior
     negligible: Mapping[str, float]  # for each essential parameter, a value as good as 0
     simulator: Simulator
     variant: str = ""  # ends the names of its stages, if it is a special case of the plan's model
     established: Model | None = None  # the model less the mechanisms that are fitted but in doubt
+
+    @property
+    def priors(self) -> Mapping[str, Prior]:
+        """Return the prior of each free parameter, before any constraints."""
+        return self.prior.priors
 
     @property
     def model(self) -> Model:
@@ -62,7 +73,12 @@ class Candidate:
         return replace(
             self,
             parameters=kept(self.parameters),
-            priors=kept(self.priors),
+            prior=JointPrior(
+                kept(self.priors),
+                [each for each in self.prior.constraints if not each.names & gone],
+                kept(self.prior.fixed),
+                kept(self.prior.earlier),
+            ),
             simulator=replace(self.simulator, model=model, fixed=kept(self.simulator.fixed)),
             established=established,
             variant=f"-{digest(model.mechanisms)}",
@@ -75,20 +91,18 @@ class Candidate:
 
     def quantiles_of(self, parameters: Mapping[str, ArrayLike], runs: int) -> Floats:
         """Return each value's quantile in its prior, as (runs, parameters)."""
-        columns = [prior.cdf(parameters[name]) for name, prior in self.priors.items()]
-        return np.reshape(columns, (len(columns), runs)).T
+        return self.prior.quantiles_of(parameters, runs)
 
     def values_at(self, quantiles: Floats) -> dict[str, Floats]:
         """Return the values of the parameters at these quantiles of their priors."""
-        inside = np.clip(quantiles, 1e-9, 1 - 1e-9)  # a prior may be unbounded
-        return {
-            name: prior.quantile(inside[:, k])
-            for k, (name, prior) in enumerate(self.priors.items())
-        }
+        return self.prior.values_at(quantiles)
 
 
 def candidates_for(
-    prepared: PreparedMovie, settings: FitSettings, models: Sequence[Model]
+    prepared: PreparedMovie,
+    settings: FitSettings,
+    models: Sequence[Model],
+    earlier: Mapping[str, EarlierModel] = _NO_EARLIER,
 ) -> dict[str, Candidate]:
     """Check a study's priors against its models, and return a candidate for each model."""
     known: dict[str, list[Parameter]] = defaultdict(list)
@@ -110,7 +124,20 @@ def candidates_for(
             raise InputError(f"{key} means different things in these models. Write {qualified}.")
         for parameter in known[key]:
             parameter.check(value)
-    return {model.name: _candidate(model, prepared, settings) for model in models}
+    require_shared(earlier, [model.name for model in models])
+    candidates = {m.name: _candidate(m, prepared, settings, earlier.get(m.name)) for m in models}
+    used = {each.text for candidate in candidates.values() for each in candidate.prior.constraints}
+    for constraint in (Constraint(text) for text in settings.constraints if text not in used):
+        plain = [name for name in known if "." not in name]
+        if unknown := constraint.names - {*plain}:
+            raise InputError(
+                f"The constraint {constraint.text!r} names {min(unknown)!r}, which no model has. "
+                + suggestion(min(unknown), plain)
+            )
+        raise InputError(
+            f"No simulated model has all the parameters of {constraint.text!r}. Leave it out."
+        )
+    return candidates
 
 
 def _check_importable(model: Model, models: Sequence[Model], settings: FitSettings) -> None:
@@ -129,21 +156,62 @@ def _check_importable(model: Model, models: Sequence[Model], settings: FitSettin
             )
 
 
-def _candidate(model: Model, prepared: PreparedMovie, settings: FitSettings) -> Candidate:
-    parameters = {each.name: each for each in (*model.parameters, *prepared.observation.parameters)}
+def _joint_prior(
+    model: Model,
+    parameters: Mapping[str, Parameter],
+    prepared: PreparedMovie,
+    settings: FitSettings,
+    earlier: EarlierModel | None,
+) -> JointPrior:
+    """A prior that the settings give comes first, then an earlier fit's, and then the default."""
     given = {
         parameter.name: settings.priors[key]
         for parameter in (*model.settable_parameters, *prepared.observation.parameters)
         for key in (parameter.name, f"{model.name}.{parameter.name}")
         if key in settings.priors
     }
+    drawn, texts = {}, list(settings.constraints)
+    if earlier and model.can_simulate:
+        drawn = {k: x for k, x in earlier.draws.items() if k in parameters and k not in given}
+        given, texts = {**earlier.priors, **given}, [*texts, *earlier.constraints]
+        for name in drawn:
+            length, time = prepared.units
+            if (unit := parameters[name].unit.format(length=length, time=time)) != earlier.units[
+                name
+            ]:
+                raise InputError(
+                    f"The fit in prior_from has {name} in {earlier.units[name]}, and this one in "
+                    f"{unit}. Give both movies in the same units."
+                )
     values = {
         name: given[name] if name in given else parameter.default(prepared.scales)
         for name, parameter in parameters.items()
     }
+    constraints = map(Constraint, dict.fromkeys(texts) if model.can_simulate else ())
+    prior = JointPrior(
+        {name: value for name, value in values.items() if isinstance(value, Prior)},
+        [constraint for constraint in constraints if constraint.names <= values.keys()],
+        {name: value for name, value in values.items() if not isinstance(value, Prior)},
+        drawn,
+    )
+    if not model.takes_labels and (names := [k for k, labels in prior.discrete.items() if labels]):
+        raise InputError(f"{model.name} needs a number for {names[0]}. Give it a prior of numbers.")
+    if prior.allowed_share < MIN_ALLOWED:
+        raise InputError(
+            f"The constraints leave under {MIN_ALLOWED:.1%} of the prior of {model.name}. Check "
+            "that they can all hold, or narrow the priors to suit them."
+        )
+    return prior
+
+
+def _candidate(
+    model: Model, prepared: PreparedMovie, settings: FitSettings, earlier: EarlierModel | None
+) -> Candidate:
+    parameters = {each.name: each for each in (*model.parameters, *prepared.observation.parameters)}
+    prior = _joint_prior(model, parameters, prepared, settings, earlier)
     return Candidate(
         parameters=parameters,
-        priors={name: value for name, value in values.items() if isinstance(value, Prior)},
+        prior=prior,
         negligible={
             name: default.quantile(NEGLIGIBLE_SHARE).item()
             for name, parameter in parameters.items()
@@ -152,7 +220,8 @@ def _candidate(model: Model, prepared: PreparedMovie, settings: FitSettings) -> 
         },
         simulator=Simulator(
             model=model,
-            fixed={name: value for name, value in values.items() if not isinstance(value, Prior)},
+            fixed=prior.fixed,
+            discrete=prior.discrete,
             setup=prepared.setup,
             observation=prepared.observation,
             summaries=prepared.summaries,
@@ -172,13 +241,18 @@ def bank_for(
         model = candidate.simulator.model
         priors = {**candidate.simulator.fixed, **candidate.priors}
         placed = {"placement": placement} if model.is_custom else {}
-        models[name] = fingerprint({"definition": model, "priors": priors, **placed})
+        ties = {k: x for k, x in candidate.prior.to_record().items() if k in _TIES and x}
+        models[name] = fingerprint({"definition": model, "priors": priors, **placed, **ties})
         if edition := edition_of(model, prepared.summaries.optional):
             editions[name] = edition
         # A well's default priors span its plate's. There, the output folder guards the user's own.
         for key, parameter in () if folder.match("well-*") else candidate.parameters.items():
             is_declared = model.is_custom and parameter.signed
-            if is_declared or priors[key] != parameter.default(prepared.scales):
+            if (
+                is_declared
+                or key in candidate.prior.earlier
+                or priors[key] != parameter.default(prepared.scales)
+            ):
                 given.append(("models", name, "priors", key))
     plan = Plan(
         seed=seed,

@@ -11,6 +11,7 @@ from bettifit._utils.arrays import Floats
 from bettifit.bank import Stage
 from bettifit.inference.abc import Criteria, information_criteria
 from bettifit.inference.checks import check_choice, log_loss
+from bettifit.inference.classification import LearnedChoice
 from bettifit.inference.contrasts import PermutationTest, two_sample_tests
 from bettifit.studies.fit.estimates import BestRun
 from bettifit.studies.fit.forecast import forecast_of, forecast_runs
@@ -52,7 +53,7 @@ def runs_of(problem: FitProblem) -> int:
 
 def evidence_of(problem: FitProblem, training: Training) -> Evidence | None:
     """Return what the classifier of the models relies on, if there is one."""
-    if not (choice := training.for_choice.choice):
+    if not isinstance(choice := training.for_choice.choice, LearnedChoice):
         return None
     table, truth = problem.table, choice.trial_truth
     support = choice.support(problem.observed_row, table.groups)

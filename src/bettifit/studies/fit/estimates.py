@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bettifit._utils.arrays import Floats
-from bettifit.data.priors import Prior
 from bettifit.inference.abc import Convergence
-from bettifit.inference.checks import INTERVAL
+from bettifit.inference.joint import DRAWS
+from bettifit.inference.posterior_checks import PosteriorCheck
+from bettifit.studies.fit.combinations import Combination, constrained_combinations
+from bettifit.studies.fit.estimate import DATA_ARE_THE_LIMIT, Estimate
 from bettifit.studies.fit.goodness_of_fit import (
     MIN_TO_JUDGE,
     GoodnessOfFit,
@@ -21,80 +22,7 @@ from bettifit.studies.fit.goodness_of_fit import (
 from bettifit.studies.fit.methods import InferenceResult
 from bettifit.studies.fit.problem import FitProblem, ShownMovie
 from bettifit.studies.fit.runs import Runs
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Estimate:
-    """An estimate is the posterior of one parameter.
-
-    Attributes
-    ----------
-    draws : numpy.ndarray
-        These are samples of the posterior, in `unit`.
-    median, low, high : float
-        They are the median of the draws and the ends of their central 90%.
-    coverage : float
-        It is how often such an interval held the truth, on held-out runs.
-
-    Examples
-    --------
-    >>> draws, prior = np.linspace(4, 6, 101), Prior("uniform", (0, 10))
-    >>> speed = Estimate(meaning="speed", unit="µm/min", prior=prior, draws=draws, coverage=0.9)
-    >>> speed.median, round(speed.low, 1), round(speed.high, 1), speed.constrained
-    (5.0, 4.1, 5.9, True)
-    """
-
-    meaning: str
-    unit: str
-    prior: Prior | None  # None for a size that is measured from the steps
-    draws: Floats
-    coverage: float = math.nan  # how often such an interval held the truth, on held-out runs
-    negligible: float = -np.inf  # of an essential parameter: a value as good as 0
-
-    @property
-    def median(self) -> float:
-        """Return the median of the posterior."""
-        return float(np.median(self.draws))
-
-    @property
-    def low(self) -> float:
-        """Return the lower end of the central 90% interval."""
-        return float(np.quantile(self.draws, INTERVAL[0]))
-
-    @property
-    def high(self) -> float:
-        """Return the upper end of the central 90% interval."""
-        return float(np.quantile(self.draws, INTERVAL[1]))
-
-    @property
-    def at_bound(self) -> bool:
-        """Tell whether the median is in the prior's outer tenth, so the prior may be too narrow."""
-        return self.prior is not None and not 0.1 < self.prior.cdf(self.median) < 0.9
-
-    @property
-    def constrained(self) -> bool:
-        """Tell whether the interval spans clearly less of the prior than the prior's 90% does."""
-        return self.prior is None or bool(np.ptp(self.prior.cdf([self.low, self.high])) < 0.7)
-
-    @property
-    def remark(self) -> str:
-        """Return a caution about the estimate, or an empty string."""
-        if not self.constrained:
-            return "not constrained by the data"
-        return "near a bound of its prior" if self.at_bound else ""
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the estimate as result.json holds it."""
-        return {
-            "median": self.median,
-            "low": self.low,
-            "high": self.high,
-            "unit": self.unit,
-            "constrained": self.constrained,
-            "at_bound": self.at_bound,
-            "coverage": self.coverage,
-            "prior": None if self.prior is None else str(self.prior),
-        }
+from bettifit.studies.fit.sampling import MoviePosterior, sample_of
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -117,7 +45,7 @@ class BestRun:
         }
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ModelFit:
     """A model's fit is its part of the result. If all its runs failed, it has no estimates.
 
@@ -131,6 +59,8 @@ class ModelFit:
         They say in what the model differs from the data, the worst first.
     parameters : dict
         It holds an `Estimate` for each parameter that was not `fixed`.
+    combinations : tuple
+        They are functions of the parameters, such as a product, that are known better than those.
     """
 
     story: str
@@ -144,6 +74,9 @@ class ModelFit:
     failure_details: Mapping[str, str]  # reason -> one such run's error, or the end of its log
     fixed: Mapping[str, float]
     parameters: Mapping[str, Estimate]
+    combinations: Sequence[Combination] = ()
+    check: PosteriorCheck | None = None  # of the joint posterior
+    posteriors: Sequence[MoviePosterior] = ()  # of each movie, where they can make new draws
     vanishing: Sequence[str]  # essential parameters that may be 0, which keeps it from being named
     objection: str  # what the movie shows against its story, which also keeps it from being named
     is_contradicted: bool = False  # whether that objection rules it out
@@ -188,7 +121,8 @@ class ModelFit:
         Parameters
         ----------
         n : int
-            The number of draws. They are taken from the few hundred that the fit made.
+            The number of draws. They are new, except where the fit has no learned density, as
+            under the methods `abc` and `ensemble`. They are then taken from the fit's own.
         seed : int
             The same seed gives the same draws.
 
@@ -197,7 +131,14 @@ class ModelFit:
         DataFrame
             A row for each draw, and a column for each parameter.
         """
-        return sample_of({key: each.draws for key, each in self.parameters.items()}, n, seed)
+        draws = {key: each.draws for key, each in self.parameters.items()}
+        priors = {key: each.prior for key, each in self.parameters.items()}
+        return sample_of(draws, priors, self.posteriors, n, seed)
+
+    def __repr__(self) -> str:
+        test = {True: "passes its test", False: "fails its test", None: "untested"}[self.fits]
+        parameters = ", ".join(self.parameters) or "no parameters"
+        return f"<ModelFit: probability {self.probability:.2f}, {test}; {parameters}>"
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fit as result.json holds it.
@@ -222,17 +163,12 @@ class ModelFit:
             "failures": dict(self.failures),
             "failure_details": dict(self.failure_details),
             "parameters": {name: value.to_dict() for name, value in self.parameters.items()},
+            "combinations": self.combinations,
+            "posterior_check": self.check,
             "fixed": dict(self.fixed),
             "best": self.best and self.best.to_dict(),
             "aabc_converged": self.convergence and self.convergence.converged,
         }
-
-
-def sample_of(draws: Mapping[str, Floats], n: int, seed: int) -> pd.DataFrame:
-    """Return `n` rows of some joint draws, which repeat only if there are fewer."""
-    count = min(map(len, draws.values()), default=n)
-    rows = np.random.default_rng(seed).choice(count, n, replace=n > count)
-    return pd.DataFrame({key: values[rows] for key, values in draws.items()}, index=range(n))
 
 
 def model_fit(
@@ -241,6 +177,11 @@ def model_fit(
     """Return what was found about the model of `runs`, short of what takes further runs."""
     name = runs.stage.model
     candidate, draws = problem.candidates[name], inference.draws.get(name)
+    estimates, combinations = ({}, []) if draws is None else _estimates(problem, name, inference)
+    posteriors = []
+    if learner := inference.learners.get(name):
+        (description,) = learner.posterior.describe(problem.observed_row[None])
+        posteriors.append(MoviePosterior(learner.posterior.sampler, description, candidate.prior))
     return ModelFit(
         story=candidate.claimed.story,
         is_custom=candidate.model.is_custom,
@@ -255,24 +196,49 @@ def model_fit(
         failures=runs.failures,
         failure_details=runs.failure_details,
         fixed=candidate.simulator.fixed,
-        parameters={} if draws is None else _estimates(problem, name, inference),
+        parameters=estimates,
+        combinations=combinations,
+        check=inference.checks.get(name) if estimates else None,
+        posteriors=posteriors,
         vanishing=[] if draws is None else candidate.vanishing(draws),
         convergence=inference.convergence.get(name),
     )
 
 
-def _estimates(problem: FitProblem, name: str, inference: InferenceResult) -> dict[str, Estimate]:
+def _estimates(
+    problem: FitProblem, name: str, inference: InferenceResult
+) -> tuple[dict[str, Estimate], list[Combination]]:
     candidate, (length, time) = problem.candidates[name], problem.prepared.units
-    draws = candidate.values_at(inference.draws[name])
+    draws, beforehand = candidate.values_at(inference.draws[name]), candidate.prior.sample(DRAWS)
+    units = {k: candidate.parameters[k].unit.format(length=length, time=time) for k in draws}
+    measured = {parameter.name for parameter in problem.prepared.observation.parameters}
+    own = {k: x for k, x in draws.items() if k not in measured and not candidate.priors[k].labels}
+    combinations = constrained_combinations(
+        own, replace(candidate.prior, earlier={}).sample(DRAWS), units
+    )
     coverage = inference.coverage.get(name, np.full(len(draws), np.nan))
-    return {
+    check = inference.checks.get(name)
+
+    def if_unconstrained(k: int, key: str) -> str:
+        if formulas := [each.formula for each in combinations if key in each.parameters]:
+            return f"constrained only as {formulas[0]}"
+        if key in candidate.prior.earlier:
+            return "known little better than from the earlier fit"
+        if check and check.passes and not check.overlooked[k]:
+            return DATA_ARE_THE_LIMIT
+        return "not determined by this fit, though the data may hold more"
+
+    estimates = {
         key: Estimate(
             meaning=candidate.parameters[key].meaning,
-            unit=candidate.parameters[key].unit.format(length=length, time=time),
+            unit=units[key],
             prior=prior,
             draws=draws[key],
-            coverage=float(covered),
+            beforehand=None if candidate.prior.is_independent else np.sort(beforehand[key]),
+            coverage=float(coverage[k]),
             negligible=candidate.negligible.get(key, -np.inf),
+            if_unconstrained=if_unconstrained(k, key),
         )
-        for (key, prior), covered in zip(candidate.priors.items(), coverage, strict=True)
+        for k, (key, prior) in enumerate(candidate.priors.items())
     }
+    return estimates, combinations

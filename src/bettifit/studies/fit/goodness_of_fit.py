@@ -9,7 +9,8 @@ from scipy.special import ndtr
 
 from bettifit._utils.arrays import Floats
 from bettifit._utils.errors import SimulationError
-from bettifit.inference.posterior import LEVEL, LearnedModel, Misfit, predictive_misfit
+from bettifit.inference.misfit import LEVEL, Misfit, predictive_misfit
+from bettifit.inference.posterior import LearnedModel
 from bettifit.inference.simulated_moments import Match
 from bettifit.models import Model
 from bettifit.observation.seen import NeighbourEvidence

@@ -13,6 +13,7 @@ import numpy as np
 from bettifit._utils.records import Record
 from bettifit._utils.wording import counted
 from bettifit.bank import digest, fingerprint
+from bettifit.data.joint_prior import JointPrior
 from bettifit.data.tracks import Tracks
 from bettifit.inference.evidence import Effect
 from bettifit.measures import cells
@@ -27,7 +28,8 @@ from bettifit.models.migration.model import Migration
 from bettifit.observation.cleaning import refuse
 from bettifit.observation.prepare import PreparedMovie
 from bettifit.studies.fit.candidates import Candidate
-from bettifit.studies.fit.estimates import BestRun, Estimate, ModelFit
+from bettifit.studies.fit.estimate import Estimate
+from bettifit.studies.fit.estimates import BestRun, ModelFit
 from bettifit.studies.fit.goodness_of_fit import predictive_goodness
 from bettifit.studies.fit.mechanism_selection import NEEDED, InclusionProbability, with_verdict
 from bettifit.studies.fit.problem import FitProblem
@@ -154,7 +156,7 @@ def _with_only(problem: FitProblem, fit: MigrationFit) -> FitProblem:
     simulator = Simulator(
         model=fit.model, fixed={}, setup=prepared.setup, summaries=prepared.summaries
     )
-    candidate = Candidate(parameters={}, priors={}, negligible={}, simulator=simulator)
+    candidate = Candidate(parameters={}, prior=JointPrior({}), negligible={}, simulator=simulator)
     definition = fingerprint({"definition": {"name": Migration.name}, "priors": {}})
     plan = bank.plan.model_copy(update={"models": {**bank.plan.models, Migration.name: definition}})
     tracks, settings = prepared.tracks, problem.settings

@@ -1,9 +1,9 @@
 """This module holds what a fit found in one movie."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,15 +13,18 @@ from bettifit.data.priors import Prior
 from bettifit.inference.contrasts import PermutationTest
 from bettifit.migration.cue_findings import DIRECTED
 from bettifit.observation.prepare import PreparedMovie
-from bettifit.studies.fit.estimates import ModelFit
+from bettifit.studies.fit.estimates import ModelFit, model_fit
 from bettifit.studies.fit.forecast import Forecast
+from bettifit.studies.fit.goodness_of_fit import goodness_of
 from bettifit.studies.fit.identifiability import IdentifiabilityMap
 from bettifit.studies.fit.mechanism_selection import InclusionProbability
 from bettifit.studies.fit.methods import InferenceResult
+from bettifit.studies.fit.methods.learned import prior_draws
 from bettifit.studies.fit.migration import MigrationResult, with_migration
 from bettifit.studies.fit.posterior_runs import PosteriorRuns
-from bettifit.studies.fit.problem import ShownMovie
+from bettifit.studies.fit.problem import FitProblem, ShownMovie
 from bettifit.studies.fit.steps import Step
+from bettifit.studies.fit.training import Training
 from bettifit.studies.fit.verdict import Verdict, lowest_bic, verdict_on
 from bettifit.studies.simulator import Simulator
 from bettifit.summaries.crocker import spread_over
@@ -94,10 +97,11 @@ class MovieFit:
     priors: Mapping[tuple[str, str], tuple[Prior | float, str]]
     candidates: Mapping[str, ModelFit]  # the models that are fitted by simulation
     simulators: Mapping[str, Simulator]  # of those
-    asked: Mapping[str, InclusionProbability]  # the mechanisms that one of those asked about
+    # The mechanisms that one of those asked about.
+    asked: Mapping[str, InclusionProbability] = field(default_factory=dict)
     inference: InferenceResult
-    chooses_by_bic: bool
-    steps: Sequence[Step]
+    chooses_by_bic: bool = False
+    steps: Sequence[Step] = ()
     # The rest are diagnostics, which the wells of a plate lack.
     migration: MigrationResult | None = None
     evidence: Evidence | None = None
@@ -106,6 +110,24 @@ class MovieFit:
         default_factory=dict
     )
     identifiability: IdentifiabilityMap | None = None
+
+    @classmethod
+    def of(cls, problem: FitProblem, training: Training, inference: InferenceResult) -> Self:
+        """Test each model, and put that beside what was inferred."""
+        inference, models = _within_constraints(problem, inference), {}
+        for name, runs in training.runs.items():
+            learner, match = training.posteriors.get(name), inference.matches.get(name)
+            goodness = goodness_of(problem, runs, learner, match)
+            models[name] = model_fit(problem, runs, inference, goodness)
+        return cls(
+            reading=problem.tracks.describe(),
+            prepared=problem.prepared,
+            data=problem.shown(problem.prepared.tracks, problem.observed),
+            priors=dict(_priors(training.for_choice.problems[training.problems.index(problem)])),
+            candidates=models,
+            simulators={name: each.simulator for name, each in problem.candidates.items()},
+            inference=inference,
+        )
 
     @cached_property
     def models(self) -> Mapping[str, ModelFit]:
@@ -135,6 +157,7 @@ class MovieFit:
             draws=draws,
             first_frame=self.prepared.first_frame,
             frame_step=self.prepared.frame_step,
+            shift=self.prepared.shift,
             has_interval=self.prepared.tracks.interval is not None,
         )
 
@@ -185,3 +208,24 @@ class MovieFit:
             "data": {**self.reading, "speed": self.data.speed, "spacing": self.data.spacing},
             "choices": self.prepared.choices,
         }
+
+
+def _within_constraints(problem: FitProblem, inference: InferenceResult) -> InferenceResult:
+    """Drop any draws that break a constraint, which only a learner is sure to meet."""
+    draws = {}
+    for name, drawn in inference.draws.items():
+        allowed = drawn[problem.candidates[name].prior.allows(drawn)]
+        draws[name] = allowed if len(allowed) else prior_draws(problem, name)
+    return replace(inference, draws=draws)
+
+
+def _priors(problem: FitProblem) -> Iterator[tuple[tuple[str, str], tuple[Prior | float, str]]]:
+    """Yield each model's priors and fixed values, with their units."""
+    length, time = problem.prepared.units
+    for name, candidate in problem.candidates.items():
+        switches = {switch.name for switch in candidate.model.switches}
+        values: dict[str, Prior | float] = {**candidate.priors, **candidate.simulator.fixed}
+        for key, value in values.items():
+            if key not in switches:
+                unit = candidate.parameters[key].unit.format(length=length, time=time)
+                yield (name, key), (value, unit)

@@ -17,9 +17,10 @@ from bettifit.inference.checks import SURE
 from bettifit.models import migration
 from bettifit.models.crawling import MECHANISMS
 from bettifit.observation.prepare import PreparedMovie
-from bettifit.studies.fit import posterior_runs
+from bettifit.studies.fit import posterior_runs, sampling
 from bettifit.studies.fit.methods import Method, method_named
 from bettifit.studies.fit.movie_fit import MovieFit
+from bettifit.studies.fit.predictor import Predictor
 from bettifit.studies.fit.problem import FitProblem
 from bettifit.studies.fit.replicates import condition_of
 from bettifit.studies.fit.request import FitRequest, with_cell_types
@@ -30,7 +31,7 @@ from bettifit.studies.fit.training import Training
 from bettifit.studies.manifest import OutputManifest
 from bettifit.studies.measure.result import MeasureResult
 
-OUTPUTS = ("report.html", "result.json", "posterior.nc", posterior_runs.FILE)
+OUTPUTS = ("report.html", "result.json", "posterior.nc", posterior_runs.FILE, sampling.FILE)
 WORTH_FITTING = 1 / 3  # a mechanism that is in doubt is fitted too, so the others allow for it
 MAX_SCALE_RATIO = 5  # between replicates; pixels, µm and mm differ by more, as do minutes and hours
 MAX_SPEED_RATIO = 30  # between conditions; a drug may do tenfold, and hours for minutes make 60
@@ -56,7 +57,9 @@ class MovieSet:
         """Write out the defaults that the movies decide, and load the models."""
         movies = list(map(settings.select, movies))
         others = migration.others_than_migration(settings.models or (), ())
-        if are_too_sparse(movies) and not (others or settings.mechanisms or settings.preset):
+        if are_too_sparse(movies) and not (
+            others or settings.mechanisms or settings.preset or settings.setup
+        ):
             movies = [overlaid(movies)]
             settings = settings.model_copy(update={"models": (migration.NAME,), "wound": False})
         return cls(movies=movies, request=request_for(movies, settings))
@@ -149,16 +152,22 @@ class MovieSet:
 
     def result(self, fits: Sequence[MovieFit], training: Training) -> FitResult:
         """Put the movies' fits together. `training` is that of the last group."""
-        return FitResult(fits=labelled(fits), settings=self.settings)
+        declared = self.request.declared
+        predictor = Predictor.of(declared, training) if declared else None
+        return FitResult(fits=labelled(fits), settings=self.settings, predictor=predictor)
 
 
 def request_for(movies: Sequence[Tracks], settings: FitSettings) -> FitRequest:
     """Return the request, with the types of cell that these movies share."""
     method = method_named(settings.method)
     # The published set-up and methods give what they gave, and so do mechanisms that are named.
-    is_default = not (settings.preset or settings.mechanisms or method.chooses_by_bic)
+    is_default = not (
+        settings.preset or settings.setup or settings.mechanisms or method.chooses_by_bic
+    )
+    if settings.prior_from and method.needs_new_runs:
+        raise InputError(f"The method {method.name} cannot use prior_from. Use the method learned.")
     settings = with_cell_types(movies, settings, can_ask=method.selects_mechanisms)
-    return FitRequest.of(settings, migration_by_default=is_default)
+    return FitRequest.of(settings, migration_by_default=is_default).starting_from(movies[0])
 
 
 def require_same_units(movies: Sequence[PreparedMovie], max_speed_ratio: float) -> None:

@@ -11,16 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from bettifit._utils.errors import InputError
-from bettifit.data.priors import Prior
 from bettifit.execution.executor import Executor
-from bettifit.inference.checks import INTERVAL
+from bettifit.inference.checks import INTERVAL_LEVEL
 from bettifit.inference.folds import learning_threads
 from bettifit.migration.steps import MIN_STEPS
 from bettifit.observation.cleaning import refuse
 from bettifit.studies.fit import diagnostics, mechanism_selection, migration
 from bettifit.studies.fit.dry_run import DryRun, check_custom_models, dry_run
-from bettifit.studies.fit.estimates import model_fit
-from bettifit.studies.fit.goodness_of_fit import goodness_of, steps_of_tests
+from bettifit.studies.fit.goodness_of_fit import steps_of_tests
 from bettifit.studies.fit.mechanism_selection import InclusionProbability
 from bettifit.studies.fit.methods import InferenceResult
 from bettifit.studies.fit.movie_fit import MovieFit
@@ -58,9 +56,13 @@ def run_fit(
 def fit_problems(movies: MovieSet, problems: Sequence[FitProblem]) -> FitResult:
     """Fit movies that have been prepared and checked."""
     fits: list[MovieFit] = []
+    first: Training | None = None
     with learning_threads(movies.settings.workers):
         for group in movies.groups(problems):
             training, mechanisms = select_mechanisms(movies, movies.train(group))
+            if first and training.shares_runs_with(first):
+                training = replace(training, teacher=first)
+            first = first or training
             for problem, inclusion in zip(training.problems, mechanisms, strict=True):
                 fit = fit_movie(movies, problem, training, inclusion)
                 fits.append(add_migration(fit, problem) if movies.tests_migration else fit)
@@ -113,20 +115,10 @@ def fit_movie(
     inference = InferenceResult(probability={}, draws={})
     if problem.candidates:
         inference = movies.method.infer(problem, training)
-    models = {}
-    for name, runs in training.runs.items():
-        learner, match = training.posteriors.get(name), inference.matches.get(name)
-        goodness = goodness_of(problem, runs, learner, match)
-        models[name] = model_fit(problem, runs, inference, goodness)
-    fit = MovieFit(
-        reading=problem.tracks.describe(),
-        prepared=problem.prepared,
-        data=problem.shown(problem.prepared.tracks, problem.observed),
-        priors=dict(_priors(training.for_choice.problems[training.problems.index(problem)])),
-        candidates=models,
-        simulators={name: candidate.simulator for name, candidate in problem.candidates.items()},
+    fit = MovieFit.of(problem, training, inference)
+    fit = replace(
+        fit,
         asked=mechanisms,
-        inference=inference,
         chooses_by_bic=movies.method.chooses_by_bic,
         steps=(
             *_steps_of_simulation(problem, training),
@@ -135,9 +127,9 @@ def fit_movie(
             Step(
                 "intervals",
                 "Intervals hold the central {level:.0%} of the posterior.",
-                {"level": INTERVAL[1] - INTERVAL[0]},
+                {"level": INTERVAL_LEVEL},
             ),
-            *steps_of_tests([model.goodness for model in models.values()]),
+            *steps_of_tests([model.goodness for model in fit.candidates.values()]),
         ),
     )
     if not problem.candidates:
@@ -162,18 +154,6 @@ def add_migration(fit: MovieFit, problem: FitProblem) -> MovieFit:
     return fit
 
 
-def _priors(problem: FitProblem) -> Iterator[tuple[tuple[str, str], tuple[Prior | float, str]]]:
-    """Yield each model's priors and fixed values, with their units."""
-    length, time = problem.prepared.units
-    for name, candidate in problem.candidates.items():
-        switches = {switch.name for switch in candidate.model.switches}
-        values: dict[str, Prior | float] = {**candidate.priors, **candidate.simulator.fixed}
-        for key, value in values.items():
-            if key not in switches:
-                unit = candidate.parameters[key].unit.format(length=length, time=time)
-                yield (name, key), (value, unit)
-
-
 def _steps_of_simulation(problem: FitProblem, training: Training) -> Iterator[Step]:
     """Yield how the runs from the prior were made, observed and summarised."""
     settings, prepared = problem.settings, problem.prepared
@@ -188,8 +168,21 @@ def _steps_of_simulation(problem: FitProblem, training: Training) -> Iterator[St
         },
         of_several={"each": " for each movie"},
     )
+    if constraints := dict.fromkeys(
+        each.text for c in problem.candidates.values() for each in c.prior.constraints
+    ):
+        yield Step("simulation", "Priors were constrained by {all}.", {"all": list(constraints)})
+    if informed := [name for name, c in problem.candidates.items() if c.prior.earlier]:
+        sentence = "The prior of {models} was the posterior of an earlier fit."
+        yield Step("simulation", sentence, {"models": informed})
     if settings.preset:
         yield Step("simulation", "The set-up was that of {wenzel2026:authors}.")
+    elif settings.setup:
+        sentence = (
+            "Simulations started at random in a declared field, with {cells} cells. They and the "
+            "data were thinned to the same counts of cells."
+        )
+        yield Step("simulation", sentence, {"cells": settings.setup.cells})
     else:
         yield Step(
             "simulation",

@@ -16,6 +16,7 @@ from bettifit.data.setup import Setup
 from bettifit.data.tracks import Reading, Tracks
 from bettifit.models import model_from_record
 from bettifit.observation.observe import Observation
+from bettifit.observation.starts import first_frames, starting_from
 from bettifit.studies.simulator import Simulator
 
 FILE = "simulation.npz"
@@ -30,9 +31,10 @@ class PosteriorRuns:
     draws: Mapping[str, Mapping[str, Floats]]  # of the parameters that each simulator takes
     first_frame: int
     frame_step: int
+    shift: Floats | float  # from the set-up's coordinates to the data's
     has_interval: bool  # whether the data state the time between frames
 
-    def simulate(self, model: str, seed: int) -> Tracks:
+    def simulate(self, model: str, seed: int, start: object = None) -> Tracks:
         """Return one run from a posterior draw, seen as the data were."""
         if model not in self.simulators:
             raise InputError(
@@ -40,24 +42,39 @@ class PosteriorRuns:
                 f"{quoted_names(self.simulators) or 'none of its models'}. A model of your own "
                 "runs only from the result that bettifit.fit returns."
             )
+        simulator = self.simulators[model]
+        if start is not None:
+            simulator = self._starting(simulator, first_frames(start), SeedSequence(seed))
         for attempt in range(ATTEMPTS):
             stream = substream(SeedSequence(seed), "posterior", model, attempt)
             share = np.random.default_rng(stream).random()
             values = {k: float(x[int(share * len(x))]) for k, x in self.draws[model].items()}
             try:
-                tracks = self.simulators[model].tracks(values, substream(stream, "run"))
+                tracks = simulator.tracks(values, substream(stream, "run"))
             except SimulationError as error:
                 reason = str(error).partition("\n")[0]
             else:
-                return self._placed(tracks, self.simulators[model].setup, model)
+                return self._placed(tracks, simulator.setup, model)
         raise InputError(f"All {ATTEMPTS} runs of {model} failed, the last because {reason}.")
+
+    def _starting(self, simulator: Simulator, start: Tracks, seed: SeedSequence) -> Simulator:
+        """All cells of such a run are seen, since the data's counts no longer apply."""
+        if start.positions.shape[1] == len(simulator.setup.field):
+            start = replace(start, positions=start.positions - self.shift)
+        setup, seen = starting_from(simulator.setup, start, seed), simulator.observation
+        return replace(
+            simulator,
+            model=simulator.model.from_start(setup, seed),
+            setup=replace(setup, min_spacing=0.0),
+            observation=seen and replace(seen, histories=None, by_type=None, detected=1.0),
+        )
 
     def _placed(self, tracks: Tracks, setup: Setup, model: str) -> Tracks:
         return replace(
             tracks,
             frame=self.first_frame + self.frame_step * tracks.frame,
             track=np.unique(tracks.track, return_inverse=True)[1] + min(tracks.track.min(), 0),
-            positions=tracks.positions + setup.corner,
+            positions=tracks.positions + setup.corner + self.shift,
             interval=setup.interval / self.frame_step if self.has_interval else None,
             length_unit=setup.placement.length_unit,
             time_unit=setup.placement.time_unit,
@@ -85,6 +102,7 @@ class PosteriorRuns:
             },
             "first_frame": self.first_frame,
             "frame_step": self.frame_step,
+            "shift": self.shift,
             "has_interval": self.has_interval,
         }
 
@@ -109,5 +127,6 @@ class PosteriorRuns:
             draws={name: stored["draws"] for name, stored in record["models"].items()},
             first_frame=record["first_frame"],
             frame_step=record["frame_step"],
+            shift=record["shift"],
             has_interval=record["has_interval"],
         )

@@ -82,7 +82,7 @@ class FitProblem(RunSource):
     ) -> Self:
         """Check the movie against the request. Nothing is simulated or written yet."""
         settings, prepared = request.settings, request.prepare(tracks, scales)
-        candidates = candidates_for(prepared, settings, request.models)
+        candidates = candidates_for(prepared, settings, request.models, request.earlier)
         return cls(
             candidates=candidates,
             bank=bank_for(bank, prepared, candidates, settings.seed),

@@ -13,7 +13,8 @@ from bettifit.data.tracks import Tracks
 from bettifit.inference.checks import SURE
 from bettifit.inference.sequential_rounds import probits_of
 from bettifit.studies.conditions.samples import NO_CONDITION
-from bettifit.studies.fit.estimates import Estimate, ModelFit
+from bettifit.studies.fit.estimate import DATA_ARE_THE_LIMIT, Estimate
+from bettifit.studies.fit.estimates import ModelFit
 from bettifit.studies.fit.movie_fit import MovieFit
 
 DIFFERENCE_LEVEL = 0.025  # at which two movies differ in a parameter
@@ -82,6 +83,11 @@ def pooled_model(fits: Sequence[ModelFit]) -> ModelFit:
         failures=sum((Counter(fit.failures) for fit in fits), Counter()),
         failure_details={key: text for fit in fits for key, text in fit.failure_details.items()},
         parameters={k: _mixture([each[k] for each in estimated]) for k in shared_parameters(fits)},
+        combinations=(),
+        check=min((fit.check for fit in fits if fit.check), key=lambda c: c.passes, default=None),
+        posteriors=[each for fit in fits for each in fit.posteriors]
+        if all(fit.posteriors for fit in fits)
+        else (),
         is_contradicted=all(fit.is_contradicted for fit in fits),
         objection=first.objection if all(fit.objection for fit in fits) else "",
         vanishing=sorted({name for fit in fits for name in fit.vanishing}),
@@ -97,4 +103,6 @@ def _mixture(estimates: Sequence[Estimate]) -> Estimate:
     longest = max(len(estimate.draws) for estimate in estimates)
     draws = np.concatenate([np.resize(estimate.draws, longest) for estimate in estimates])
     coverage = float(np.mean([estimate.coverage for estimate in estimates]))
-    return replace(estimates[0], draws=draws, coverage=coverage)
+    doubts = (e.if_unconstrained for e in estimates if e.if_unconstrained != DATA_ARE_THE_LIMIT)
+    remark = next(doubts, DATA_ARE_THE_LIMIT)
+    return replace(estimates[0], draws=draws, coverage=coverage, if_unconstrained=remark)

@@ -1,7 +1,7 @@
 """A request holds a fit's settings, with the models and summaries that they name loaded."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import Self
 
@@ -17,7 +17,9 @@ from bettifit.models import Model, is_built_in, migration
 from bettifit.models.crawling import with_mechanisms_model
 from bettifit.observation.cell_types import check_present, types_in
 from bettifit.observation.cleaning import MIN_CELLS
+from bettifit.observation.declared import DeclaredSetup
 from bettifit.observation.prepare import MovieOptions, PreparedMovie, prepare_movie
+from bettifit.studies.fit.earlier import EarlierModel, earlier_models
 from bettifit.studies.fit.settings import DEFAULT_MODELS, FitSettings
 
 # Real cells stop and go, and a model without that might put uneven speeds down to the types.
@@ -37,6 +39,8 @@ class FitRequest:
     settings: FitSettings
     models: tuple[Model, ...]
     summaries: tuple[Code, ...]  # the user's
+    earlier: Mapping[str, EarlierModel] = field(default_factory=dict)  # of `prior_from`
+    declared: DeclaredSetup | None = None
     has_migration: bool = False  # which is not among `models`, as it has no prior to simulate
 
     @classmethod
@@ -52,30 +56,37 @@ class FitRequest:
         others = migration.others_than_migration(given, sections)
         is_named, given = len(others) < len(given), others
         wanted = with_mechanisms_model(given, settings.mechanisms)
-        models = (
-            () if is_named and not wanted else resolve_models(wanted, settings.priors, sections)
-        )
+        earlier = earlier_models(settings.prior_from)
+        stated = [*settings.priors, *(f"{k}.{key}" for k, m in earlier.items() for key in m.priors)]
+        models = () if is_named and not wanted else resolve_models(wanted, stated, sections)
         written_out = tuple(
             model.name if isinstance(item, str | None) and not is_reference(item) else item
             for item, model in zip_longest(given, models)  # the mechanisms may have joined them
         )
         has_migration = is_named or (migration_by_default and settings.models is None)
         has_migration &= not migration.is_taken(model.name for model in models)
-        if has_migration and settings.preset:
-            raise InputError("The model migration cannot use a preset. Leave out one of the two.")
+        if has_migration and (settings.preset or settings.setup):
+            other = "a preset" if settings.preset else "a declared set-up"
+            raise InputError(f"The model migration cannot use {other}. Leave out one of the two.")
         if has_migration:
             written_out = (*written_out, migration.NAME)
         return cls(
             has_migration=has_migration,
             settings=settings.model_copy(update={"models": written_out}),
             models=models,
+            earlier=earlier,
             summaries=tuple(map(Code.of, settings.summaries)),
         )
 
-    def prepare(self, tracks: Tracks, scales: Scales | None = None) -> PreparedMovie:
-        """Return a movie's set-up and summaries. Any `scales` replace its own in default priors."""
+    def starting_from(self, first: Tracks) -> Self:
+        """Return the request with any declared set-up completed from the first movie."""
+        if not (stated := self.settings.setup):
+            return self
+        return replace(self, declared=DeclaredSetup.of(stated, first, self._options(None)))
+
+    def _options(self, scales: Scales | None) -> MovieOptions:
         settings = self.settings
-        options = MovieOptions(
+        return MovieOptions(
             published=settings.preset is not None,
             start=settings.start,
             walls=settings.walls,
@@ -90,7 +101,11 @@ class FitRequest:
                 model.name for model in self.models if not model.follows_setup
             ),
         )
-        prepared = prepare_movie(tracks, options)
+
+    def prepare(self, tracks: Tracks, scales: Scales | None = None) -> PreparedMovie:
+        """Return a movie's set-up and summaries. Any `scales` replace its own in default priors."""
+        prepare = self.declared.prepare if self.declared else prepare_movie
+        prepared = prepare(tracks, self._options(scales))
         for model in self.models:
             model.check_dimensions(len(prepared.setup.field))
         numbered = enumerate(self.summaries, start=1)
@@ -104,7 +119,7 @@ def with_cell_types(
     """Return the settings with the types that all movies share, and a default model for those."""
     if settings.cell_types:
         check_present(settings.cell_types, movies)
-    if not (names := types_in(movies, settings.cell_types).names):
+    if settings.setup or not (names := types_in(movies, settings.cell_types).names):
         return settings
     changes: dict[str, object] = {"cell_types": names}
     if settings.models is None and not settings.mechanisms and can_ask:

@@ -13,10 +13,21 @@ from bettifit._utils.errors import InputError
 from bettifit._utils.records import Record, with_records
 from bettifit._utils.wording import quoted_names
 from bettifit.data.tracks import Tracks
-from bettifit.studies.fit import mechanism_selection, migration_answer, posterior_runs, replicates
-from bettifit.studies.fit.estimates import Estimate, ModelFit
+from bettifit.io import movies_in
+from bettifit.io.tables.plausibility import require_true_positions
+from bettifit.studies.fit import (
+    mechanism_selection,
+    migration_answer,
+    posterior_runs,
+    replicates,
+    sampling,
+)
+from bettifit.studies.fit.estimate import Estimate
+from bettifit.studies.fit.estimates import ModelFit
 from bettifit.studies.fit.mechanism_selection import InclusionProbability
 from bettifit.studies.fit.movie_fit import MovieFit, Sorting
+from bettifit.studies.fit.predictor import Predictor
+from bettifit.studies.fit.sampling import NO_PREDICTOR
 from bettifit.studies.fit.sensitivity import Sensitivity, sensitivity_of
 from bettifit.studies.fit.settings import FitSettings
 from bettifit.studies.fit.verdict import BY_POSITION, CANNOT_TELL, NONE_FITS, likeliest, stated
@@ -65,6 +76,7 @@ class FitResult(Result):
 
     fits: Mapping[str, MovieFit]  # by the name of each movie's folder
     settings: FitSettings
+    predictor: Predictor | None = None  # if the set-up was declared
 
     # The parts.
 
@@ -166,6 +178,11 @@ class FitResult(Result):
         """Return the model that is named or, failing that, the likeliest."""
         return self.verdict if self.verdict in self.models else likeliest(self.models)
 
+    @property
+    def contenders(self) -> list[str]:
+        """Return the leader, and any other model that is not ruled out."""
+        return [k for k, fit in self.models.items() if k == self.leader or not fit.is_ruled_out]
+
     @cached_property
     def sensitivity(self) -> Sensitivity:
         """Return whether the verdict survives other priors."""
@@ -186,7 +203,7 @@ class FitResult(Result):
         """
         return [fit.models[model] for fit in self.fits.values()]
 
-    def simulate(self, seed: int = 0, *, model: str | None = None) -> Tracks:
+    def simulate(self, seed: int = 0, *, model: str | None = None, start: object = None) -> Tracks:
         """Simulate a fitted model at a draw from its posterior.
 
         Parameters
@@ -195,13 +212,34 @@ class FitResult(Result):
             The same seed gives the same run.
         model : str, optional
             A key of `models`. By default it is the `leader`.
+        start : path, DataFrame, Tracks or array_like, optional
+            Other cells to start from, within the field: a movie's first frame, or positions.
 
         Returns
         -------
         Tracks
             The run, seen as the data were, and in their coordinates, frames and units.
         """
-        return self.movie.posterior_runs.simulate(model or self.leader, seed)
+        return self.movie.posterior_runs.simulate(model or self.leader, seed, start)
+
+    def predict(self, data: object) -> "FitResult":
+        """Judge further movies from what this fit has learned, with no new runs.
+
+        The fit must have had a declared `setup`.
+
+        Parameters
+        ----------
+        data : path, DataFrame, Tracks, or a list of those
+            The movies, which are read and selected as those of the fit were.
+
+        Returns
+        -------
+        FitResult
+            Their verdict, probabilities, tests of fit and posteriors.
+        """
+        if not self.predictor:
+            raise InputError(NO_PREDICTOR)
+        return predicted(self.predictor, data, self.settings)
 
     # Whether they agree.
 
@@ -317,7 +355,7 @@ class FitResult(Result):
                 f" But the movies differ in {', '.join(self.differing_parameters)}, and may not be "
                 "of one condition: use each movie's own estimate."
             )
-        parts = [sentence + self._on_mechanisms(), *self.seen]
+        parts = [sentence + self._on_mechanisms() + self._on_posterior(), *self.seen]
         if self.established:
             parts = [*self.established, *self.seen, parts[0], *self.advice]
         return " ".join(parts) + self._on_tracking()
@@ -348,6 +386,20 @@ class FitResult(Result):
             return ""
         fits_by_model = {name: fit.fits for name, fit in self.models.items()}
         return mechanism_selection.in_words(self.asked, fits_by_model)
+
+    def _on_posterior(self) -> str:
+        """Name what the leader's data fix only in combination, and any failed check."""
+        fit, words = self.models[self.leader], ""
+        if fit.fits and fit.combinations:
+            fixed = " and ".join(map(str, fit.combinations))
+            words = f" The data fix {fixed} far better than the parameters alone."
+        if fit.fits and fit.check and not fit.check.passes:
+            held = min(fit.check.coverage, fit.check.nearest_coverage)
+            words += (
+                f" Its posterior may be too narrow: in test runs, 90% regions held the truth only "
+                f"{held:.0%} of the time. More runs should mend that."
+            )
+        return words
 
     def _on_tracking(self) -> str:
         return "" if all(fit.prepared.tracked for fit in self.fits.values()) else BY_POSITION
@@ -392,6 +444,10 @@ class FitResult(Result):
                 movie.save(folder / label)
         else:
             write_record(folder / posterior_runs.FILE, with_records(self.movie.posterior_runs))
+        learned = {} if self.has_several else {k: m.posteriors for k, m in self.models.items()}
+        if any(learned.values()) or self.predictor:
+            record = {"posteriors": learned, "predictor": self.predictor}
+            write_record(folder / sampling.FILE, with_records(record))
         if self.conditions:
             self._save_draws_by_movie(folder, list(self.fits))
             return
@@ -419,12 +475,25 @@ class FitResult(Result):
             {
                 "model": leader,
                 "parameter": key,
-                "median": estimate.median,
-                "5%": estimate.low,
-                "95%": estimate.high,
+                "median": estimate.mode if estimate.is_discrete else estimate.median,
+                "5%": "" if estimate.labels else estimate.low,
+                "95%": "" if estimate.labels else estimate.high,
                 "unit": estimate.unit,
                 "remark": "unreliable" if self.models[leader].is_unreliable else estimate.remark,
             }
             for key, estimate in self.models[leader].parameters.items()
         ]
         return pd.DataFrame([*rows, *estimates], dtype=object).fillna("")
+
+
+def predicted(predictor: Predictor, data: object, settings: FitSettings) -> FitResult:
+    """Return the result of one or more further movies."""
+    given = data if isinstance(data, list | tuple) else [data]
+    # Tracks have been read already, and take no options.
+    read = (movies_in(item, {} if isinstance(item, Tracks) else settings.options) for item in given)
+    movies = [require_true_positions(movie) for each in read for movie in each.values()]
+    if not movies:
+        raise InputError("No data are given. Name a file of tracks.")
+    fits = labelled([predictor.judge(movie, settings) for movie in movies])
+    settings = settings.model_copy(update={"data": (), "output": None})
+    return FitResult(fits=fits, settings=settings, predictor=predictor)

@@ -116,21 +116,26 @@ class RunSource:
         """Return a model's draws from the prior or, if it was imported, all its existing runs."""
         candidate, seed = self.candidates[model], self.bank.plan.seed
         if existing := candidate.model.existing_runs:
-            drawn = prior_stage(model, candidate.priors, root_seed=seed, runs=existing.size)
+            drawn = prior_stage(model, candidate.prior, root_seed=seed, runs=existing.size)
             return imported_stage(drawn, existing.parameters)  # errors of measurement are drawn
         runs = runs or self.runs_per_model
         if candidate.optional_mechanisms:
             runs = min(runs * SELECTION_FACTOR, MAX_RUNS)
         name = "prior" + candidate.variant
-        return prior_stage(model, candidate.priors, root_seed=seed, runs=runs, name=name)
+        return prior_stage(model, candidate.prior, root_seed=seed, runs=runs, name=name)
 
     def stage_at(
         self, model: str, kind: Kind, quantiles: Floats, density: Floats | float = np.nan
     ) -> Stage:
-        """Return runs at these quantiles of the prior, drawn with `density` times the prior's."""
+        """Return runs at these quantiles of the prior, drawn with `density` times the prior's.
+
+        Any that break a constraint are left out.
+        """
         candidate = self.candidates[model]
+        allowed = candidate.prior.allows(quantiles)
+        log_density = np.log(np.broadcast_to(density, len(quantiles))[allowed])
+        quantiles = quantiles[allowed]
         values = candidate.values_at(quantiles)
-        log_density = np.log(np.broadcast_to(density, len(quantiles)))
         for name, prior in candidate.priors.items():
             log_density += prior.log_density(values[name])
         seed = self.bank.plan.seed

@@ -15,7 +15,8 @@ from bettifit._utils.arrays import Floats
 from bettifit._utils.records import Record
 from bettifit.data.priors import Prior
 from bettifit.inference.checks import INTERVAL
-from bettifit.studies.fit.estimates import Estimate, ModelFit
+from bettifit.studies.fit.estimate import Estimate
+from bettifit.studies.fit.estimates import ModelFit
 from bettifit.studies.fit.mechanism_selection import InclusionProbability
 from bettifit.studies.fit.movie_fit import MovieFit
 from bettifit.studies.fit.verdict import CANNOT_TELL, NONE_FITS, stated
@@ -147,9 +148,10 @@ def tilted(tilt: Tilt, only: str | None = None) -> PriorChange:
     def ratio(estimate: Estimate) -> Floats:
         assert estimate.prior
         # A discrete prior's shares are not even, so they too go through their values.
-        beforehand = estimate.prior.cdf(estimate.prior.quantile(_EVEN_QUANTILES))
-        mean_ratio = tilt.density_ratio(beforehand).mean()
-        return tilt.density_ratio(estimate.prior.cdf(estimate.draws)) / mean_ratio
+        values = estimate.beforehand
+        values = estimate.prior.quantile(_EVEN_QUANTILES) if values is None else values
+        mean_ratio = tilt.density_ratio(estimate.prior.cdf(values)).mean()
+        return tilt.density_ratio(estimate.quantiles) / mean_ratio
 
     def change(_: str, fit: ModelFit) -> Reweighted:
         ratios = [
@@ -180,7 +182,9 @@ def widened(_: str, fit: ModelFit) -> Reweighted:
     moved = {}
     for key, estimate in fit.parameters.items():
         assert estimate.prior
-        quantiles = estimate.prior.cdf(estimate.draws)
+        if estimate.labels:  # a list of categories cannot be widened
+            continue
+        quantiles = estimate.quantiles
         rims = np.array([(quantiles < RIM).sum(), (quantiles > 1 - RIM).sum()])
         weights = np.append(np.ones(len(quantiles)), rims / RIM * _added_widths(estimate.prior))
         moved[key] = np.append(estimate.draws, [-np.inf, np.inf]), weights / (2 * len(quantiles))

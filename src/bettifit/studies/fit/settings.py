@@ -1,5 +1,6 @@
 """This module states what a user can set for a fit."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -10,12 +11,14 @@ from bettifit._utils.errors import InputError
 from bettifit.custom.imported import ImportSettings
 from bettifit.custom.loading import name_of
 from bettifit.data import cell_types
+from bettifit.data.constraints import Constraint
 from bettifit.data.priors import Prior, as_prior
 from bettifit.data.settings import finite_numbers, listed, setting
 from bettifit.data.setup import Start, Walls
 from bettifit.io.settings import ReadingSettings
 from bettifit.models import is_built_in, migration
 from bettifit.models.crawling import MECHANISMS, mechanism_named
+from bettifit.observation.declared import SetupStatement
 from bettifit.observation.selection import SelectionSettings
 from bettifit.studies.conditions.settings import ConditionSettings
 from bettifit.studies.measure.settings import read_axis, read_point
@@ -39,6 +42,7 @@ class FitSettings(BankSettings, ReadingSettings, SelectionSettings, ConditionSet
         "`my_model.py:Chemotaxis`, or in Python pass it.",
         by_default=", ".join(f"`{name}`" for name in (*DEFAULT_MODELS, migration.NAME)),
         accepts=object,
+        option="--models --model",
         example="dorsogna,alignment",
     )
     mechanisms: dict[str, Literal["ask"] | bool] = setting(
@@ -90,13 +94,40 @@ class FitSettings(BankSettings, ReadingSettings, SelectionSettings, ConditionSet
     priors: dict[str, SkipValidation[Prior | float]] = setting(
         {},
         "A value or a [prior](fit.md#priors) for each constant, named as `constant` or "
-        "`model.constant`. A prior is two bounds, text such as `loguniform(1, 9)`, or in Python "
-        "a frozen SciPy distribution.",
+        "`model.constant`. A prior is two bounds, text such as `loguniform(1, 9)`, "
+        "`integers(1, 5)` or `choice(round, square)`, or in Python a frozen SciPy distribution.",
         by_default="scaled to the data",
         accepts=Mapping[str, Any],
         option="--prior",
         form="pairs",
         example="C=1.5",
+    )
+    constraints: tuple[str, ...] = setting(
+        (),
+        "[Inequalities](posterior.md#constraints) that every run and every draw must meet.",
+        accepts=str | Sequence[str],
+        option="--constraint",
+        form="repeated",
+        example="a<b",
+    )
+    prior_from: Any = setting(
+        None,
+        "An earlier fit, whose [posterior is the prior](posterior.md#an-earlier-result) of this "
+        "one. It is a folder or, in Python, a result.",
+        by_default="none",
+        accepts=object,
+        form="text",
+        example="first-out",
+    )
+    setup: SetupStatement | None = setting(
+        None,
+        "The `field`, `cells` and `frames` of a "
+        "[declared set-up](posterior.md#learn-once-answer-many), in which replicates share their "
+        "runs, and from which further movies are judged with none.",
+        by_default="taken from each movie",
+        accepts=Mapping[str, Any] | None,
+        form="pairs",
+        example="field=500x400",
     )
     detected: float = setting(1.0, "The share of the cells that the data hold.", ge=0.1, le=1)
     wound: bool | None = setting(
@@ -175,6 +206,34 @@ class FitSettings(BankSettings, ReadingSettings, SelectionSettings, ConditionSet
 
     _read_axis = field_validator("axis", mode="before")(read_axis)
     _read_point = field_validator("towards", mode="before")(read_point)
+
+    @field_validator("constraints", mode="before")
+    @classmethod
+    def _read_constraints(cls, given: Any) -> Any:
+        texts = given if isinstance(given, list | tuple) else [given]
+        return tuple(Constraint(str(text)).text.strip() for text in texts)
+
+    @field_validator("prior_from", mode="before")
+    @classmethod
+    def _read_folder(cls, given: Any) -> Any:
+        return Path(given).expanduser() if isinstance(given, str | os.PathLike) else given
+
+    @model_validator(mode="after")
+    def _check_setup(self) -> Self:
+        clashes = {
+            "preset": self.preset,
+            "holdout": self.holdout,
+            "wound": self.wound,
+            "cell_types": self.cell_types,
+            "detected": self.detected < 1,
+            "start": self.start not in (None, "random"),
+            "mechanisms that are asked about": "ask" in self.mechanisms.values(),
+        }
+        if self.setup and (clash := next(filter(clashes.get, clashes), None)):
+            raise InputError(
+                f"A declared set-up cannot be used with {clash}. Leave out one of them."
+            )
+        return self
 
     @field_validator("cue_changes", mode="before")
     @classmethod
@@ -258,6 +317,9 @@ class FitSettings(BankSettings, ReadingSettings, SelectionSettings, ConditionSet
             "models": self.models and tuple(code_in(folder, item) for item in self.models),
             "summaries": tuple(code_in(folder, item) for item in self.summaries),
             "imports": sections_in(folder, self.imports),
+            "prior_from": folder / self.prior_from
+            if isinstance(self.prior_from, Path)
+            else self.prior_from,
         }
 
     def _overrides(self, given: Self) -> dict[str, Any]:
@@ -275,4 +337,7 @@ class FitSettings(BankSettings, ReadingSettings, SelectionSettings, ConditionSet
             for key, items in code.items()
             if items
         }
-        return super().repeatable() | names
+        settings = super().repeatable() | names
+        if "prior_from" in self.python_objects:
+            settings["prior_from"] = "an earlier result"
+        return settings

@@ -1,19 +1,28 @@
 """Training learns from the prior's runs, once for all the movies that share them."""
 
+import operator
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from bettifit._utils.arrays import Floats, Ints
 from bettifit._utils.errors import InputError
-from bettifit.inference.checks import coverage
-from bettifit.inference.classification import LearnedChoice
+from bettifit.inference.classification import Choice, LearnedChoice
 from bettifit.inference.posterior import MIN_RUNS, LearnedModel
 from bettifit.studies.fit.problem import FitProblem
 from bettifit.studies.fit.runs import Runs, without_copied
+from bettifit.studies.fit.sampling import support_of
+
+
+class Learners(NamedTuple):
+    """The posterior of each model, and the choice among them."""
+
+    posteriors: dict[str, LearnedModel]
+    choice: Choice | None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -26,6 +35,7 @@ class Training:
     bank_of_run: Mapping[str, Ints] = field(default_factory=dict)
     # Mechanisms are chosen to suit the data, so models are compared by the runs from before that.
     before_selection: "Training | None" = None
+    teacher: "Training | Learners | None" = None  # what the same runs have taught already
 
     def require_runs(self, fewest: int = 1) -> None:
         """Refuse to go on if no model has that many successful runs."""
@@ -50,20 +60,24 @@ class Training:
     @cached_property
     def posteriors(self) -> dict[str, LearnedModel]:
         """Return a learner for each model that has enough successful runs."""
-        groups = self.problems[0].table.groups
+        if self.teacher:
+            return self.teacher.posteriors
         return {
-            name: LearnedModel(runs.features, runs.held.quantiles, groups)
+            name: self.learn(name, runs.features, runs.held.quantiles)
             for name, runs in self.runs.items()
             if len(runs) >= MIN_RUNS
         }
 
-    @cached_property
-    def coverage(self) -> dict[str, Floats]:
-        """Return how often each parameter's interval holds the truth of a held-out run."""
-        return {
-            name: coverage(learner.held_out_draws(), learner.truth)
-            for name, learner in self.posteriors.items()
-        }
+    def learn(self, model: str, features: Floats, quantiles: Floats) -> LearnedModel:
+        """Learn from some of a model's runs."""
+        problem = self.problems[0]
+        support = support_of(problem.candidates[model].prior)
+        return LearnedModel.learn(features, quantiles, problem.table.groups, support)
+
+    def shares_runs_with(self, other: "Training") -> bool:
+        """Tell whether both have the same runs, as replicates do in a set-up that they share."""
+        stages = ([runs.stage.name for runs in each.runs.values()] for each in (self, other))
+        return self.problems[0].bank == other.problems[0].bank and operator.eq(*stages)
 
     @cached_property
     def rivals(self) -> dict[str, Runs]:
@@ -77,8 +91,10 @@ class Training:
         return {name: runs for name, runs in firsts.items() if len(runs) >= MIN_RUNS}
 
     @cached_property
-    def choice(self) -> LearnedChoice | None:
+    def choice(self) -> Choice | None:
         """Return the classifier of the `rivals`, if there are two or more."""
+        if self.teacher:
+            return self.teacher.choice
         if len(self.rivals) < 2:
             return None
         rows = [runs.features for runs in self.rivals.values()]

@@ -70,6 +70,10 @@ def _unsupported_setting(settings: FitSettings) -> str | None:
         return "migration as its only model"
     if settings.holdout:
         return "a holdout"
+    if settings.setup:
+        return "a declared set-up"
+    if settings.prior_from:
+        return "prior_from"
     if settings.imports:
         return "imported runs, which belong to no well"
     if settings.runs > MAX_HELD:

@@ -11,7 +11,6 @@ from bettifit._utils.arrays import Floats, Ints
 from bettifit.bank import Stage, digest
 from bettifit.data.priors import Parameter, Prior
 from bettifit.execution.executor import Progress, ignore_progress
-from bettifit.inference.checks import coverage
 from bettifit.inference.pooling import offsets_of, sharpened, unshrunk, varying
 from bettifit.inference.posterior import MIN_RUNS, LearnedModel
 from bettifit.inference.regression import Standardiser
@@ -62,12 +61,11 @@ def pooled_training(problems: Sequence[FitProblem], rng: Generator) -> Training:
 
 def coverage_by_movie(training: Training, model: str) -> Floats:
     """Return how often the model's intervals hold the truth of each movie's own held-out runs."""
-    learner = training.posteriors[model]
-    draws, truth = learner.held_out_draws(), learner.truth
-    banks = training.bank_of_run[model][: len(truth)]
+    is_covered = training.posteriors[model].held_out.is_covered
+    banks = training.bank_of_run[model][: len(is_covered)]
     return np.array(
         [
-            coverage(draws[rows], truth[rows]).mean() if rows.any() and truth.size else np.nan
+            is_covered[rows].mean() if is_covered[rows].size else np.nan
             for rows in banks == _bank_of_movie(training.problems)[:, None]
         ]
     )
@@ -84,7 +82,7 @@ def measured_parameters(training: Training, model: str) -> Iterator[Measure]:
     candidate, observed = problems[0].candidates[model], training.observed_rows
     if not candidate.priors:
         return
-    widths, jobs = np.maximum(learner.error, MIN_SCATTER), []
+    widths, jobs = np.maximum(learner.held_out.error, MIN_SCATTER), []
     for problem, centre in zip(problems, learner.estimates(observed), strict=True):
         order = np.argsort(problem.tracks.positions[:, 0], kind="stable")
         rng = problem.rng("fresh", digest(order))

@@ -12,7 +12,7 @@ from scipy import stats
 
 from bettifit._utils.arrays import Floats
 from bettifit._utils.records import Record
-from bettifit.inference.posterior import LEVEL
+from bettifit.inference.misfit import LEVEL
 from bettifit.io import write_csv
 from bettifit.measures.movie import record_of_measurements
 from bettifit.models import Model

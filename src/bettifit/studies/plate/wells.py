@@ -37,7 +37,10 @@ def problems_of(
     problems = []
     for movie, prepared, name in zip(movies, together, names, strict=True):
         candidates = candidates_for(prepared, settings, request.models)
-        candidates = {k: replace(c, priors=priors.get(k, c.priors)) for k, c in candidates.items()}
+        candidates = {
+            k: replace(c, prior=replace(c.prior, priors=priors.get(k, c.priors)))
+            for k, c in candidates.items()
+        }
         folder = bank / f"{name}-{digest(scales)[:6]}"
         well_bank = bank_for(
             folder, prepared, candidates, _seed_of(prepared, settings.seed, folder)

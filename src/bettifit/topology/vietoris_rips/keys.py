@@ -29,6 +29,7 @@ from bettifit.topology.inputs import (
     sum_further_axes,
     turn_between,
 )
+from bettifit.topology.tables import positions_in
 from bettifit.topology.vietoris_rips.bit_rows import (
     INFINITY,
     Keys,
@@ -48,7 +49,7 @@ def checked_source(
 ) -> Cloud | NDArray[Any]:
     """Check the arguments of `rips`, and return their points or their distances."""
     if points is not None and distances is None:
-        places = as_points(points, "points")
+        places = as_points(positions_in(points), "points")
         angles = as_angles(turns, headings, len(places))
         if box is None:
             return Cloud(places, None, angles)

@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 from bettifit._utils.arrays import Floats
 from bettifit._utils.errors import InputError
 from bettifit.inference.abc import Convergence
 from bettifit.inference.checks import ChoiceCheck
+from bettifit.inference.posterior import LearnedModel
+from bettifit.inference.posterior_checks import PosteriorCheck
 from bettifit.inference.simulated_moments import Match
 from bettifit.models import Model
 from bettifit.studies.fit.problem import FitProblem
@@ -23,12 +25,34 @@ class InferenceResult:
     probability: Mapping[str, float]
     draws: Mapping[str, Floats]  # as quantiles of the prior, for each model with a successful run
     coverage: Mapping[str, Floats] = field(default_factory=dict)  # of intervals, on held-out runs
+    learners: Mapping[str, LearnedModel] = field(default_factory=dict)  # that made `draws`
+    checks: Mapping[str, PosteriorCheck] = field(default_factory=dict)
     steps: Sequence[Step] = ()
     accepted: Mapping[str, int] = field(default_factory=dict)  # behind rejection's probabilities
     checked: tuple[str, ...] = ()  # the models of `check`
     check: ChoiceCheck | None = None
     matches: Mapping[str, Match] = field(default_factory=dict)  # which hold their own tests of fit
     convergence: Mapping[str, Convergence] = field(default_factory=dict)
+
+    def with_learned(self, learners: Mapping[str, LearnedModel], observed: Floats) -> Self:
+        """Return a copy in which these learners give their models' draws and checks."""
+        draws, coverage, checks = dict(self.draws), dict(self.coverage), dict(self.checks)
+        for name, learner in learners.items():
+            draws[name], checks[name] = learner.draws(observed[None])[0], learner.check(observed)
+            coverage[name] = learner.held_out.is_covered.mean(axis=0)
+        learners = {**self.learners, **learners}
+        return replace(self, draws=draws, coverage=coverage, learners=learners, checks=checks)
+
+    def with_draws(self, draws: Mapping[str, Floats], *, are_checked: bool) -> Self:
+        """Return a copy with other draws for some models, to which the checks may still apply."""
+
+        def kept(by_model: Mapping[str, Any]) -> dict[str, Any]:
+            return {name: each for name, each in by_model.items() if name not in draws}
+
+        changed = replace(self, draws={**self.draws, **draws}, learners=kept(self.learners))
+        if are_checked:
+            return changed
+        return replace(changed, coverage=kept(self.coverage), checks=kept(self.checks))
 
 
 class Method(ABC):

@@ -6,7 +6,6 @@ import numpy as np
 
 from bettifit._utils.arrays import Floats
 from bettifit.inference import sequential_rounds, simulated_moments
-from bettifit.inference.checks import check_choice
 from bettifit.inference.folds import FOLDS
 from bettifit.inference.nearest_runs import NearestRuns
 from bettifit.studies.fit.goodness_of_fit import MIN_TO_JUDGE
@@ -14,6 +13,7 @@ from bettifit.studies.fit.methods import local_refit
 from bettifit.studies.fit.methods.base import InferenceResult, Method
 from bettifit.studies.fit.problem import FitProblem
 from bettifit.studies.fit.runs import MAX_HELD, Runs
+from bettifit.studies.fit.sampling import support_of
 from bettifit.studies.fit.steps import Step
 from bettifit.studies.fit.training import Training
 
@@ -24,20 +24,21 @@ _NOTHING_LEARNED = Step(
 )
 _CLASSIFIED = Step(
     "inference",
-    "Model probabilities, equal beforehand, came from gradient-boosted trees that were calibrated "
-    "by {folds}-fold cross-validation.",
+    "Model probabilities, equal beforehand, came from gradient-boosted trees and a sparse "
+    "logistic regression, which were combined and calibrated by {folds}-fold cross-validation.",
     {"folds": FOLDS},
 )
 _REGRESSED = Step(
     "inference",
     "Parameters were estimated by kernel ridge regression with learned weights of the summaries "
-    "(after {radhakrishnan2024}), and posteriors formed from the held-out errors of simulations "
-    "with like estimates (after {blum2010}).",
+    "(after {radhakrishnan2024}), and the joint posterior given such estimates was learned as an "
+    "autoregressive mixture density (after {uria2013}). Its 90% regions were checked on held-out "
+    "simulations ({hermans2022}).",
 )
 
 
 class Learned(Method):
-    """The default: a classifier of the models, and a regression for each parameter."""
+    """The default: a classifier of the models, and a joint density of each one's parameters."""
 
     name = "learned"
     selects_mechanisms = classifies = serves_plates = True
@@ -54,14 +55,16 @@ class Learned(Method):
 
     def _is_matched(self, problem: FitProblem, model: str, probability: float) -> bool:
         """Tell whether a model is brought to the data in rounds of further runs."""
-        needs_refinement = problem.candidates[model].model.needs_refinement
+        candidate = problem.candidates[model]
+        # The match would forget an earlier posterior.
+        needs_refinement = candidate.model.needs_refinement and not candidate.prior.earlier
         return needs_refinement and probability >= local_refit.CONTENDING
 
     def _learn(
         self, problem: FitProblem, training: Training
     ) -> tuple[InferenceResult, dict[str, NearestRuns]]:
         """Return the result, and the runs of each large model that are nearest the data."""
-        result, nearest = local_refit.refitted(problem, training, _learned(problem, training))
+        result, nearest = local_refit.refitted(problem, training, learned_from(problem, training))
         matches = {
             name: match
             for name in training.posteriors
@@ -83,13 +86,8 @@ class Learned(Method):
                 "test": " and the test of fit" if is_tested else "",
             },
         )
-        result = replace(
-            result,
-            draws={**result.draws, **{name: match.draws for name, match in matches.items()}},
-            coverage={name: x for name, x in result.coverage.items() if name not in matches},
-            matches=matches,
-            steps=(*result.steps, step),
-        )
+        result = result.with_draws({k: m.draws for k, m in matches.items()}, are_checked=False)
+        result = replace(result, matches=matches, steps=(*result.steps, step))
         return result, nearest
 
 
@@ -134,7 +132,7 @@ class SequentialRounds(Learned):
                 "runs": problem.settings.fresh_runs,
             },
         )
-        return replace(result, draws={**result.draws, **refined}, steps=(*result.steps, step))
+        return replace(result.with_draws(refined, are_checked=True), steps=(*result.steps, step))
 
     def extra_runs(self, problem: FitProblem, model: str) -> int:
         settings = problem.settings
@@ -167,25 +165,24 @@ def match_moments(problem: FitProblem, runs: Runs) -> simulated_moments.Match | 
     )
 
 
-def _learned(problem: FitProblem, training: Training) -> InferenceResult:
+def prior_draws(problem: FitProblem, model: str) -> Floats:
+    """Return the draws that stand for a posterior of which nothing is known."""
+    prior = problem.candidates[model].prior
+    values = prior.sample(PRIOR_DRAWS)
+    return prior.quantiles_of(values, min(map(len, values.values()), default=PRIOR_DRAWS))
+
+
+def learned_from(problem: FitProblem, training: Training) -> InferenceResult:
     """Return the result from the runs whose features are in memory."""
-    comparison, row = training.for_choice, problem.observed_row[None]
+    comparison = training.for_choice
     # A model with too few runs to learn from is as probable as its runs are to succeed.
     rates = {name: len(runs) / runs.attempts for name, runs in comparison.runs.items()}
     probability = {name: rate / sum(rates.values()) for name, rate in rates.items()}
-    draws = {
-        name: training.posteriors[name].draws(row)[0]
-        if name in training.posteriors
-        else problem.rng("prior", name).random((PRIOR_DRAWS, runs.quantiles.shape[1]))
-        for name, runs in training.runs.items()
-        if runs
-    }
     result = InferenceResult(
         probability=probability,
-        draws=draws,
-        coverage=training.coverage,
+        draws={name: prior_draws(problem, name) for name, runs in training.runs.items() if runs},
         steps=[_REGRESSED if training.posteriors else _NOTHING_LEARNED],
-    )
+    ).with_learned(training.posteriors, problem.observed_row)
     if not (choice := comparison.choice):
         return result
     row = comparison.problems[training.problems.index(problem)].observed_row[None]
@@ -195,7 +192,7 @@ def _learned(problem: FitProblem, training: Training) -> InferenceResult:
         result,
         probability=probability | dict(zip(comparison.rivals, learned, strict=True)),
         checked=tuple(comparison.rivals),
-        check=check_choice(choice.held_out, choice.truth),
+        check=choice.check,
         steps=(_CLASSIFIED, *result.steps),
     )
 
@@ -216,12 +213,13 @@ def _refined(problem: FitProblem, runs: Runs, draws: Floats, nearest: NearestRun
         features = np.vstack([part.features for part in pooled])
         return features, np.vstack([part.quantiles for part in pooled])
 
+    prior = problem.candidates[model].prior
     from_prior = runs.attempts - (nearest.among.start if nearest else 0)
     return sequential_rounds.refine(
         draws,
         problem.observed_row,
         extend,
-        groups=problem.table.groups,
-        runs=[from_prior] + [settings.fresh_runs] * settings.rounds,
+        support=support_of(prior),
+        runs=[from_prior / prior.allowed_share] + [settings.fresh_runs] * settings.rounds,
         rng=problem.rng("smc", model),
     )

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
-from bettifit.inference.checks import coverage
 from bettifit.inference.classification import probabilities_among
 from bettifit.inference.nearest_runs import NearestRuns
-from bettifit.inference.posterior import MAX_USED, LearnedModel
+from bettifit.inference.posterior import MAX_USED
 from bettifit.studies.fit.methods.base import InferenceResult
 from bettifit.studies.fit.problem import FitProblem
 from bettifit.studies.fit.runs import Runs, without_copied
@@ -63,14 +62,13 @@ def refitted(
         features = without_copied(features, rivals.values())
         among = probabilities_among(features, labels, problem.observed_row, models=len(rivals))
         probability |= zip(rivals, (share * among).tolist(), strict=True)
-    draws, covered = dict(result.draws), dict(result.coverage)
-    for name, nearest in posteriors.items():
-        if probability[name] >= WORTH_REFINING:
-            learner = LearnedModel(*nearest.runs(), problem.table.groups)
-            draws[name] = learner.draws(problem.observed_row[None])[0]
-            covered[name] = coverage(learner.held_out_draws(), learner.truth)
-    steps = (*result.steps, _REFITTED)
-    result = replace(result, probability=probability, draws=draws, coverage=covered, steps=steps)
+    learners = {
+        name: training.learn(name, *nearest.runs())
+        for name, nearest in posteriors.items()
+        if probability[name] >= WORTH_REFINING
+    }
+    result = replace(result, probability=probability, steps=(*result.steps, _REFITTED))
+    result = result.with_learned(learners, problem.observed_row)
     return result, posteriors
 
 
