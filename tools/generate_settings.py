@@ -315,7 +315,8 @@ def _option_type(item: Setting) -> str:
     """Return the type that the command parses. Anything but one plain value is passed as text."""
     first, *others = (hint for hint in alternatives(item.hint) if hint is not NoneType)
     if item.usage.form == "repeated":
-        return f"list[{spelled(get_args(first)[0])}]"
+        items = spelled(get_args(first)[0])
+        return "list[Path]" if "PathLike" in items else f"list[{items}]"
     if item.usage.form in ("pairs", "words", "repeated-options"):
         return "list[str]"
     if item.usage.form or others:

@@ -61,6 +61,8 @@ def test_scales_can_be_lengths(tmp_path, command):
     ]
     with pytest.raises(bf.InputError, match="rising numbers"):
         bf.crocker(tracks, scales=[2, 1])
+    with pytest.raises(bf.InputError, match="same units"):
+        bf.crocker(replace(tracks, length_unit="mm"), scales=bf.crocker(tracks))
 
 
 def test_the_command_takes_the_scales_of_a_file(tmp_path, command, monkeypatch):
@@ -103,3 +105,20 @@ def test_migration_runs_from_another_start():
     result = bf.fit(walker_tracks(), model="migration", runs=5, workers=1, progress=False)
     run = result.simulate(start=POINTS + 30)
     assert (run.positions[run.frame == 0], len(run.frame)) == (pytest.approx(POINTS + 30), 900)
+
+
+def test_a_start_is_read_as_the_movie_was_and_may_reach_beyond_its_field(tmp_path):
+    table, sister = (walker_tracks(seed, frames=8).to_dataframe() for seed in (0, 1))
+    settings = {
+        "pixel_size": 2,
+        "runs": 5,
+        "workers": 1,
+        "progress": False,
+        "output": tmp_path / "o",
+    }
+    for result in (bf.fit(table, model="random-walk", **settings), bf.load(tmp_path / "o")):
+        run = result.simulate(start=sister.eval("x = x + 20"))
+        first = run.positions[run.frame == 0].mean(axis=0)
+        assert first == pytest.approx(
+            2 * sister.query("frame == 0")[["x", "y"]].mean() + [40, 0], abs=2
+        )

@@ -223,8 +223,11 @@ def test_motion_without_noise_gives_finite_findings_and_runs(kind):
     assert np.isfinite(fit.model.simulate({}, prepared.setup, SeedSequence(0)).positions).all()
 
 
-def test_one_cell_alone_is_fitted_and_can_show_persistence():
-    tracks = bf.Tracks.from_positions(walkers(cells=1, frames=600, memory=0.85))
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_one_cell_alone_is_fitted_and_can_show_persistence(dimensions):
+    tracks = bf.Tracks.from_positions(
+        walkers(cells=1, frames=600, memory=0.85, dimensions=dimensions)
+    )
     result = bf.fit(tracks, runs=20, workers=1, progress=False)
     assert [name for name, m in result.mechanisms.items() if m.is_needed] == ["persistence"]
     assert len(result.simulate().frame) == 600

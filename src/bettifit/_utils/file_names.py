@@ -152,7 +152,7 @@ def _with_files(settings: Mapping[str, Any], rename: Callable[[str], str]) -> di
         return kept
 
     changes: dict[str, Callable[[Any], Any]] = {
-        "data": lambda files: list(map(rename, files)),
+        **dict.fromkeys(("data", "first_image"), lambda files: list(map(rename, files))),
         "model": code,
         "prior_from": rename,
         **dict.fromkeys(("models", "summaries"), lambda items: list(map(code, items))),

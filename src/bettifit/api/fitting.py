@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from bettifit._utils.errors import InputError
 from bettifit.api.data import simulate
-from bettifit.api.inputs import Data, PathLike, as_movies, data_and_settings
+from bettifit.api.inputs import Data, PathLike, data_and_settings
 from bettifit.api.keywords import (
     DemoKeywords,
     FitKeywords,
@@ -36,8 +36,8 @@ def fit(
     Parameters
     ----------
     data : path, DataFrame, Tracks, or a list of those
-        One movie; several, as replicates; a sample sheet, to compare conditions; or a
-        `study.toml`, whose settings the keywords override.
+        One movie; several, as replicates; a sample sheet, to compare conditions; fixed images,
+        with their `duration`; or a `study.toml`, whose settings the keywords override.
     progress : bool
         Whether to show the progress, and a plate's first readouts, on standard error.
 
@@ -199,14 +199,7 @@ def demo(
 
 def movie_set_of(data: Data | Sequence[Data], keywords: Mapping[str, Any]) -> "MovieSet":
     """Read the movies or the plate, and write out the defaults that those decide."""
-    from bettifit.studies.fit.movie_set import MovieSet
     from bettifit.studies.fit.settings import FitSettings
-    from bettifit.studies.plate.policies import Plate, is_plate
+    from bettifit.studies.movie_sets import read_movie_set
 
-    given, settings = data_and_settings(FitSettings, data, keywords)
-    if not given:
-        raise InputError("No data are given. Name a file of tracks, or a study.toml.")
-    if is_plate(given, settings):
-        return Plate.read(given, settings)
-    movies = [movie for item in given for movie in as_movies(item, settings.options).values()]
-    return MovieSet.of(movies, settings)
+    return read_movie_set(*data_and_settings(FitSettings, data, keywords))

@@ -1,5 +1,6 @@
 """The other studies, and the export of any."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -301,6 +302,8 @@ def export(
     from bettifit.report.export_store import stored_in
     from bettifit.studies.output import EXPORT, OutputFolder
 
+    if not isinstance(folder, str | os.PathLike):
+        raise InputError("export takes a study's output folder. In Python, use a result's figures.")
     study = Path(folder).expanduser()
     target = study / EXPORT if output is None else Path(output).expanduser()
     OutputFolder(study, "result").recover()

@@ -15,7 +15,7 @@ from bettifit.data.priors import Parameter, as_prior
 from bettifit.data.setup import Setup
 from bettifit.models.base import Model
 from bettifit.models.frames import start_of
-from bettifit.observation.observe import AXIAL, MEASUREMENT
+from bettifit.observation.observe import AXIAL, MEASUREMENT, WELL_SPREAD
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -107,7 +107,7 @@ class Scene:
         return self.low + (positions - self.low) % (self.high - self.low)
 
 
-MEASURED = tuple(parameter.name for parameter in (*MEASUREMENT, AXIAL))
+MEASURED = (*(parameter.name for parameter in (*MEASUREMENT, AXIAL)), WELL_SPREAD)
 _TAKEN = (*MEASURED, "chain", "draw")  # ArviZ uses the last two
 
 

@@ -262,7 +262,7 @@ def as_prior(given: object) -> Prior | float:
         case range(step=1):
             return Prior("integers", (float(given.start), float(given.stop - 1)))
         case [*labels] if labels and all(_is_label(label) for label in labels):
-            return Prior("choice", labels=tuple(labels))
+            return Prior("choice", labels=tuple(map(str, labels)))
         case str():
             return _parse(given)
         case _ if hasattr(given, "dist"):

@@ -214,7 +214,7 @@ class JobSettings(Settings):
     def repeatable(self) -> dict[str, Any]:
         """Return the settings that decide the result, as a study file would hold them."""
         values = {name: _plain(getattr(self, name)) for name in type(self).model_fields}
-        return {k: v for k, v in values.items() if k not in self.LOCAL and v not in (None, [], {})}
+        return {k: v for k, v in values.items() if k not in self.LOCAL and not _is_unset(v)}
 
     def to_toml(self) -> str:
         """Return the text of a study file that repeats the result from beside its files."""
@@ -224,7 +224,7 @@ class JobSettings(Settings):
     @property
     def python_objects(self) -> list[str]:
         """The names of the settings that hold objects, which no study file can."""
-        names = ("model", "models", "summaries", "prior_from")
+        names = ("model", "models", "summaries", "prior_from", "first_image")
         given = {name: getattr(self, name, None) for name in names}
         return [
             name
@@ -246,6 +246,10 @@ class JobSettings(Settings):
         return {
             key: old | new if isinstance(old, dict) else new for key, (old, new) in pairs.items()
         }
+
+
+def _is_unset(value: Any) -> bool:
+    return value is None or (isinstance(value, list | dict) and not value)
 
 
 def _plain(value: Any) -> Any:

@@ -66,7 +66,8 @@ class Trees(NamedTuple):
     def __call__(self, summaries: Floats) -> Floats:
         """Return the log probability of each class."""
         rows = np.arange(len(summaries))[:, None, None]
-        node, before = np.broadcast_to(self.roots, (len(rows), *self.roots.shape)), -1
+        node = np.broadcast_to(self.roots, (len(rows), *self.roots.shape))
+        before = np.full_like(node, -1)
         while (node != before).any():
             is_above = summaries[rows, self.columns[node]] > self.thresholds[node]
             node, before = self.children[node, is_above.astype(np.int64)], node

@@ -25,7 +25,7 @@ POINT = 1e-6  # the width that a continuous value is given, so that all values a
 MIN_SPREAD = 1e-4
 MAX_INPUT = 5.0  # standard deviations; beyond the runs, a network knows nothing
 MAX_LOG_SCALE = 7.0
-RIDGE = 1e-4  # for each run
+RIDGES = np.geomspace(0.03, 300, 5)
 
 # For each parameter, the shares between its values if they are discrete, and otherwise nothing.
 Edges = Sequence[Floats]
@@ -59,8 +59,9 @@ class JointDensity:
             known, seen = _Known((descriptions - centre) / scale, count), fold != member
             for k in order:
                 inputs[member, k] = known.inputs
-                slopes[member, k] = _regression(known.linear[seen], shares[seen, k])
+                slopes[member, k], left_out = _regression(known.linear[seen], shares[seen, k])
                 location = known.linear @ slopes[member, k]
+                location[seen] = left_out  # or a network would learn errors that are too small
                 spreads[member, k] = np.abs(shares[:, k] - location).mean() + MIN_SPREAD
                 low, size = _intervals(shares[:, k], edges[k])
                 bounds[:, member * count + k] = _bounds(low, size, location, spreads[member, k])
@@ -142,7 +143,8 @@ class JointDensity:
     @classmethod
     def from_record(cls, record: Record) -> Self:
         """Return the density that `to_record` stored."""
-        return cls(**record | {"networks": Networks(record["networks"])})
+        arrays = {key: value for key, value in record.items() if key != "networks"}
+        return cls(**arrays, networks=Networks(record["networks"]))
 
 
 class _Known:
@@ -162,11 +164,17 @@ class _Known:
         self.linear[:, self._first + self._count + k] = (shares - location) / spread / 2
 
 
-def _regression(inputs: Floats, target: Floats) -> Floats:
-    penalty = RIDGE * len(target) * np.eye(inputs.shape[1])
-    slopes = np.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ (target - 0.5))
+def _regression(inputs: Floats, target: Floats) -> tuple[Floats, Floats]:
+    """Return the slopes at the best ridge, and each run's prediction without that run."""
+    squares, axes = np.linalg.eigh(inputs.T @ inputs)
+    turned, centred, fits = inputs @ axes, target - 0.5, []
+    for ridge in RIDGES:
+        slopes = turned.T @ centred / (squares + ridge)
+        errors = (centred - turned @ slopes) / (1 - turned**2 @ (1 / (squares + ridge)))
+        fits.append((errors @ errors, axes @ slopes, errors))
+    _, slopes, errors = min(fits, key=lambda fit: fit[0])
     slopes[-1] += 0.5
-    return np.asarray(slopes, np.float64)
+    return slopes, target - errors
 
 
 def _rows(is_in: np.ndarray, repeats: int) -> Ints:

@@ -146,7 +146,11 @@ def check_movie(tracks: Tracks, min_cells: int = MIN_CELLS) -> None:
     frames, counts = np.unique(tracks.frame, return_counts=True)
     if len(frames) < MIN_FRAMES:
         held = "a single frame" if len(frames) == 1 else f"only {len(frames)} frames"
-        refuse(tracks, f"this holds {held}. To fit motion, give {MIN_FRAMES} frames or more.")
+        refuse(
+            tracks,
+            f"this holds {held}. To fit motion, give {MIN_FRAMES} frames or more. "
+            "To fit fixed images, give the setting duration: the time for which the cells grew.",
+        )
     if np.median(counts) < min_cells:
         refuse(
             tracks,

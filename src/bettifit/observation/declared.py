@@ -129,12 +129,10 @@ class DeclaredSetup:
         setup, units = self.setup, self.setup.placement
         if (tracks.length_unit, tracks.time_unit) != (units.length_unit, units.time_unit):
             ours, theirs = (
-                f"{each.length_unit or 'unstated lengths'} and {each.time_unit or 'unstated times'}"
+                f"length_unit={each.length_unit!r} and time_unit={each.time_unit!r}"
                 for each in (tracks, units)
             )
-            refuse(
-                tracks, f"it is in {ours}, and the set-up in {theirs}. State or convert its units."
-            )
+            refuse(tracks, f"it has {ours}, and the set-up {theirs}. State or convert its units.")
         if abs((tracks.interval or 1) / setup.interval - 1) > INTERVAL_TOLERANCE:
             refuse(
                 tracks,

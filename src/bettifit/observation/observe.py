@@ -1,8 +1,9 @@
 """Seeing a simulation as the data were seen: as many cells, in tracks that break as often."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator, SeedSequence
@@ -12,6 +13,7 @@ from bettifit._utils.errors import SimulationError
 from bettifit._utils.records import Record
 from bettifit.data.cell_types import type_codes
 from bettifit.data.priors import Parameter, Prior
+from bettifit.data.setup import Setup
 from bettifit.data.tracks import UNTRACKED, Tracks
 from bettifit.kernels.jit import kernel
 from bettifit.summaries import steps
@@ -20,6 +22,7 @@ from bettifit.summaries.pairing import paired
 from bettifit.topology import MAX_POINTS
 
 _HIDDEN = -1
+WELL_SPREAD = "well_spread"  # a parameter of the observation of several wells
 FARTHEST = 1e6  # fields away; statistics of neighbours are summed in single precision
 
 
@@ -80,6 +83,7 @@ class Observation:
     pixel: tuple[float, ...] | None = None  # the grid that positions are rounded to; 0 for none
     # Axes along which no step is long enough to count as crossing a wall. They follow from `Setup`.
     closed: tuple[int, ...] = dataclasses.field(default=(), compare=False)
+    wells: Sequence[Any] = dataclasses.field(default=(), compare=False)  # of fixed images
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -91,16 +95,22 @@ class Observation:
         """Tell whether the detections keep track ids."""
         return self.histories is None or self.histories.shape[1] > 1
 
-    def __call__(
-        self,
-        tracks: Tracks,
-        seed: SeedSequence,
-        *,
-        localisation: float = 0,
-        jitter: float = 0,
-        localisation_z: float = 0,
-    ) -> Tracks:
-        """Observe any tracks whose frames count from 0 and whose origin is the field's corner."""
+    def parts(self, setup: Setup, seed: SeedSequence) -> list[tuple[Setup, SeedSequence]]:
+        """Return the simulations that make up one run. A movie has only one."""
+        return [(setup, seed)]
+
+    def joined(self, parts: Sequence[Tracks]) -> Tracks:
+        """Return the tracks of a run, given those of its parts."""
+        return parts[0]
+
+    def __call__(self, tracks: Tracks, seed: SeedSequence, **errors: float) -> Tracks:
+        """Observe any tracks whose frames count from 0 and whose origin is the field's corner.
+
+        `errors` holds values of any of the `parameters`, which are otherwise 0.
+        """
+        localisation, jitter, localisation_z = (
+            errors.get(p.name, 0) for p in (*MEASUREMENT, AXIAL)
+        )
         rng, tracks = np.random.default_rng(seed), self._in_view(tracks)
         if self.histories is not None:
             tracks = paired(tracks) if tracks.track.max() == UNTRACKED else tracks

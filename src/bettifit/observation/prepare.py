@@ -60,7 +60,7 @@ class PreparedMovie:
     tracks: Tracks  # the data, with frames and positions as in the simulations
     first_frame: int = 0  # the file's number for frame 0 of `tracks`
     frame_step: int = 1  # the file's frame numbers to one of ours
-    shift: Floats | float = 0.0  # from a set-up that movies share to the file's coordinates
+    shift: Floats | float = 0.0  # from the set-up to the file's coordinates, if need be by frame
     setup: Setup
     observation: Observation
     scales: Scales | None  # the base of default priors; None for the published ones
@@ -70,6 +70,8 @@ class PreparedMovie:
     users_summaries: tuple[Summary, ...] = ()
     options: MovieOptions
     decisions: Decisions
+
+    is_movie = True  # and otherwise its frames are fixed images
 
     @property
     def units(self) -> tuple[str, str]:

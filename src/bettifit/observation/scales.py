@@ -26,7 +26,7 @@ def is_one_layer(tracks: Tracks) -> bool:
         level.append(z <= np.hypot(x, y) / 4)
     earlier = steps.ancestors(steps.predecessors(tracks), heading_lag(tracks))
     *across, up = np.nanmean(np.abs(steps.displacements(tracks, earlier)), axis=0)
-    return bool(np.concatenate(level).mean() > 0.5 and up <= np.mean(across) / 2)
+    return bool((not level or np.concatenate(level).mean() > 0.5) and up <= np.mean(across) / 2)
 
 
 def is_slab(tracks: Tracks) -> bool:

@@ -1,5 +1,6 @@
 """A start that the user gives to a simulation, as positions or as the first frame of a movie."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -19,14 +20,18 @@ from bettifit.topology.inputs import as_points
 MARGIN = 1e-6  # of the field, by which rounding may put a cell outside it
 
 
-def first_frames(given: Any) -> Tracks:
-    """Return a start as tracks."""
+def first_frames(given: Any, options: Mapping[str, Any] | None = None) -> Tracks:
+    """Return a start as tracks. A file or a table is read with these `options`."""
     is_positions = isinstance(given, np.ndarray) and given.ndim != 3
     if isinstance(given, READABLE) and not is_positions:
-        return require_true_positions(read_tracks(given))
+        return require_true_positions(read_tracks(given, **options or {}))
     if isinstance(given, Tracks):
         return given
-    return Tracks.from_positions(as_points(given, "start")[None])
+    if (positions := as_points(given, "start")).shape[1] not in (2, 3):
+        raise InputError(
+            f"The start has the shape {positions.shape}. Give (cells, 2) or (cells, 3)."
+        )
+    return Tracks.from_positions(positions[None])
 
 
 def first_positions(tracks: Tracks) -> Floats:
@@ -42,6 +47,11 @@ def starting_from(setup: Setup, tracks: Tracks, seed: SeedSequence) -> Setup:
     positions, frames = first_positions(tracks), len(setup.population)
     if positions.shape[1] != len(setup.field):
         raise InputError(f"The start is {positions.shape[1]}D, and the field {len(setup.field)}D.")
+    if len({tracks.length_unit, setup.placement.length_unit} - {None}) > 1:
+        raise InputError(
+            f"The start is in {tracks.length_unit}, and the field in "
+            f"{setup.placement.length_unit}. Convert it."
+        )
     if len(positions) > MAX_CELLS or len(positions) * frames > MAX_DETECTIONS:
         raise InputError(f"The start has {len(positions):,} cells, which is too many. Crop it.")
     shares = (positions - setup.corner) / setup.field

@@ -88,11 +88,11 @@ def plot_barcode(diagrams: Diagrams, *, ax: Axes | None = None) -> Figure:
         axes.plot(np.full(len(lasting), end), lasting, ">", ms=4, color=colour)
     axes.set(xlabel="scale", yticks=[])
     if len(parts) > 1:
-        axes.legend(loc="upper left", frameon=False)
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
     return figure
 
 
-def plot_crocker(crocker: "xr.DataArray", *, axes: Sequence[Axes] | None = None) -> Figure:
+def plot_crocker(crocker: "xr.DataArray", *, axes: Axes | Sequence[Axes] | None = None) -> Figure:
     """Plot the clusters and the loops of a crocker, or of a difference of two, by frame and scale.
 
     Parameters
@@ -113,18 +113,23 @@ def plot_crocker(crocker: "xr.DataArray", *, axes: Sequence[Axes] | None = None)
     >>> bf.plot_crocker(bf.crocker(tracks)).axes[0].get_title()
     'clusters (H0)'
     """
-    if set(getattr(crocker, "dims", ())) != {"frame", "scale", "dim"}:
+    if not {"frame", "scale"} <= set(getattr(crocker, "dims", ())) or "dim" not in crocker.coords:
         raise InputError("This is no crocker. Pass what bettifit.crocker returns.")
     if not crocker.size:
         raise InputError(
             "This crocker is empty. To subtract two, give the second the scales of the first, as "
             "in crocker(second, scales=first), and the same frame numbers."
         )
+    crocker = crocker if "dim" in crocker.dims else crocker.expand_dims("dim")
+    count = crocker.sizes["dim"]
     if axes is None:
         with matplotlib.rc_context(style.PAGE_STYLE):
-            axes = list(shown_in_notebooks(Figure(figsize=(7.5, 3))).subplots(1, 2))
+            axes = shown_in_notebooks(Figure(figsize=(3.75 * count, 3))).subplots(1, count)
+    panels = list(np.ravel(np.array(axes, object)))
+    if len(panels) != count:
+        raise InputError("Give two axes, or plot only the loops with crocker.sel(dim=1).")
     frames, scales = crocker["frame"].to_numpy(), crocker["scale"].to_numpy()
-    for panel, dim in zip(axes, crocker["dim"].to_numpy(), strict=False):
+    for panel, dim in zip(panels, crocker["dim"].to_numpy(), strict=True):
         counts = crocker.sel(dim=dim).transpose("scale", "frame").to_numpy()
         most = np.nanmax(np.abs(counts)) or 1
         colours: Any = {"cmap": "RdBu_r", "vmin": -most} if (crocker < 0).any() else {"vmin": 0}
@@ -134,7 +139,7 @@ def plot_crocker(crocker: "xr.DataArray", *, axes: Sequence[Axes] | None = None)
         if len(scales) > 2 and scales[0] > 0 and np.allclose(np.diff(np.log(scales), 2), 0):
             panel.set(yscale="log", ylim=scales[[0, -1]])
             style.plain_log_ticks(panel.yaxis, scales[0], scales[-1])
-    return _figure_of(axes[0])
+    return _figure_of(panels[0])
 
 
 def _parts(diagrams: Any) -> tuple[list[tuple[str, str, Floats]], float]:

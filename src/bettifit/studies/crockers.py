@@ -35,14 +35,24 @@ def crocker_of(
         numbered, summary, frames = tracks, topaz.CROCKER, topaz.CROCKER.frames
     elif preset is None:
         numbered, stride = renumbered(tracks)
+        theirs = getattr(scales, "attrs", {}).get("space", space := _space_of(tracks))
+        if theirs != space:
+            raise InputError(
+                f"{tracks.reading.source}: it is {space}, and those scales are {theirs}. Give both "
+                "movies in the same units and dimensions."
+            )
         summary = _on_scales(crocker_from(numbered), scales, scale_length)
         frames = tracks.frame[0] + stride * summary.frames
     else:
         raise InputError(f"Unknown preset {preset!r}. Choose topaz, or leave it out.")
     counted = numbered if cell_type is None else _of_type(numbered, cell_type)
-    betti = labelled(summary(counted), summary, frames)
+    betti = labelled(summary(counted), summary, frames).assign_attrs(space=_space_of(tracks))
     betti["scale"].attrs.update(betti.attrs)  # so that they go with the scales to another movie
     return betti if cell_type is None else betti.assign_attrs(cell_type=str(cell_type))
+
+
+def _space_of(tracks: Tracks) -> str:
+    return f"{tracks.positions.shape[1]}D in {tracks.length_unit or 'unstated units'}"
 
 
 def _on_scales(summary: CrockerSummary, scales: Any, length: float | None) -> CrockerSummary:

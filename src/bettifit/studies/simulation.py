@@ -10,6 +10,7 @@ from pydantic import field_validator
 
 from bettifit._utils.errors import InputError, SimulationError
 from bettifit._utils.seeds import substream
+from bettifit.custom.base import MEASURED
 from bettifit.custom.output import as_tracks, assign_types
 from bettifit.data import cell_types
 from bettifit.data.priors import Prior, as_prior
@@ -125,6 +126,11 @@ def checked_values(model: Model, given: Mapping[str, object]) -> dict[str, Any]:
     if not isinstance(given, Mapping):
         raise InputError(f"Give the constants by name, as in {{'C': 1.8}}; got {given!r}.")
     declared = {parameter.name: parameter for parameter in model.parameters}
+    if measured := [name for name in given if name in MEASURED and name not in declared]:
+        raise InputError(
+            f"{measured[0]} belongs to how cells are seen, and not to the model. Leave it out, or "
+            "use simulate on the result of a fit."
+        )
     if unknown := [name for name in given if name not in declared]:
         raise InputError(
             f"{model.name} has no constant {unknown[0]!r}. It has {', '.join(declared)}."
@@ -162,7 +168,10 @@ def _with_start(model: Model, setup: Setup, settings: SimulationSettings, start:
         model.check_dimensions(len(sides))
         placement = replace(setup.placement, corner=tuple(positions.min(axis=0).tolist()))
         setup = replace(setup, field=tuple(sides.tolist()), placement=placement)
-    setup = replace(setup, interval=settings.interval or start.interval or setup.interval)
+    units = replace(setup.placement, length_unit=start.length_unit, time_unit=start.time_unit)
+    setup = replace(
+        setup, placement=units, interval=settings.interval or start.interval or setup.interval
+    )
     return starting_from(setup, start, substream(SeedSequence(settings.seed), "start"))
 
 
@@ -182,6 +191,9 @@ def simulate(
         tracks = assign_types(as_tracks(output, setup), setup, seed)
     except SimulationError as error:
         raise InputError(f"{model.name} failed: {error}. Try milder constants.") from error
+    if start is not None:
+        units = setup.placement
+        tracks = replace(tracks, length_unit=units.length_unit, time_unit=units.time_unit)
     if setup.corner.any():
         return replace(tracks, positions=tracks.positions + setup.corner)
     return tracks

@@ -1,5 +1,6 @@
 """A model as a worker runs it: from free parameters and a seed to summaries."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -7,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.random import SeedSequence
 from numpy.typing import NDArray
 
@@ -15,13 +17,14 @@ from bettifit._utils.seeds import substream
 from bettifit.bank import Bank, Stage, digest
 from bettifit.custom.archive import load_or_simulate
 from bettifit.custom.output import as_tracks, assign_types
+from bettifit.data.constraints import Constraint
 from bettifit.data.joint_prior import as_given
 from bettifit.data.setup import Setup
 from bettifit.data.tracks import Tracks
 from bettifit.execution.executor import Executor
 from bettifit.models import Model
 from bettifit.models.unitless import simulate_unitless
-from bettifit.observation.observe import Observation
+from bettifit.observation.observe import WELL_SPREAD, Observation
 from bettifit.summaries.base import Summary
 
 FIRST_RUNS = 10  # if that many fail, so will the rest
@@ -40,6 +43,8 @@ class Simulator:
     setup: Setup
     summaries: Mapping[str, SummaryFunction]
     discrete: Mapping[str, Sequence[str]] = field(default_factory=dict)  # with any labels
+    ranges: Mapping[str, Sequence[float]] = field(default_factory=dict)  # within which wells differ
+    constraints: Sequence[Constraint] = ()
     observation: Observation | None = None  # how the data were seen, if there are any
     archive: Path | None = None  # where the model's tracks are kept, if they are
     unitless: bool = False  # whether it runs in units of the set-up's spacing and interval
@@ -71,17 +76,44 @@ class Simulator:
             output = self.model.simulate(values, setup, seed)
             return as_tracks(output, setup) if self.needs_tracks else output
 
+    def _part(self, values: Mapping[str, float], setup: Setup, seed: SeedSequence) -> Tracks:
+        if self.archive:
+            tracks = load_or_simulate(self.archive, self._simulate, values, setup, seed)
+        else:
+            tracks = self._simulate(values, setup, seed)
+        if setup.cell_types and (self.model.is_custom or tracks.cell_type is None):
+            return assign_types(tracks, setup, seed)
+        return tracks
+
+    def _varied(
+        self, values: Mapping[str, float], spread: float, seed: SeedSequence
+    ) -> Mapping[str, float]:
+        """Return one well's parameters, which stay within their priors and constraints."""
+        if not spread:
+            return values
+        rng, varied = np.random.default_rng(substream(seed, "well")), dict(values)
+        for name in sorted(self.ranges.keys() & values):
+            (low, high), step = self.ranges[name], rng.normal(0, spread)
+            moved = (
+                values[name] * math.exp(step)
+                if low >= 0
+                else values[name] + step * (high - low) / 4
+            )
+            varied[name] = min(max(moved, low), high)
+        fitting = (each for each in self.constraints if each.names <= varied.keys())
+        return varied if all(each.holds(varied) for each in fitting) else values
+
     def _run(self, parameters: Mapping[str, float], seed: SeedSequence) -> tuple[Tracks, Tracks]:
         """Return the tracks as the model made them, and as they are seen."""
         values = {**self.fixed, **parameters}
         measured = self.observation.parameters if self.observation else ()
         errors = {parameter.name: values.pop(parameter.name) for parameter in measured}
-        if self.archive:
-            tracks = load_or_simulate(self.archive, self._simulate, values, self.setup, seed)
-        else:
-            tracks = self._simulate(values, self.setup, seed)
-        if self.setup.cell_types and (self.model.is_custom or tracks.cell_type is None):
-            tracks = assign_types(tracks, self.setup, seed)
+        parts = (
+            self.observation.parts(self.setup, seed) if self.observation else [(self.setup, seed)]
+        )
+        spread = errors.get(WELL_SPREAD, 0)
+        made = [self._part(self._varied(values, spread, own), setup, own) for setup, own in parts]
+        tracks = self.observation.joined(made) if self.observation else made[0]
         if not self.observation:
             return tracks, tracks
         if not self.setup.cell_types and tracks.cell_type is not None:

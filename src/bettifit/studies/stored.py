@@ -11,6 +11,8 @@ from bettifit._utils.archives import read_record
 from bettifit._utils.errors import InputError
 from bettifit._utils.wording import first_sentence
 from bettifit.data.tracks import Tracks
+from bettifit.io.options import ReadOptions
+from bettifit.observation.starts import first_frames
 from bettifit.studies.fit import posterior_runs, sampling
 from bettifit.studies.fit.posterior_runs import PosteriorRuns
 from bettifit.studies.fit.stored_models import StoredModel, stored_models
@@ -143,7 +145,10 @@ class StoredResult:
         Tracks
             The run, seen as the data were, and in their coordinates, frames and units.
         """
-        return self._runs.simulate(model or self.leader, seed, start)
+        runs, stored = self._runs, self._entries.settings
+        options = {key: stored[key] for key in ReadOptions.__annotations__.keys() & stored.keys()}
+        cells = None if start is None else first_frames(start, options)
+        return runs.simulate(model or self.leader, seed, cells)
 
     @cached_property
     def _predictor(self) -> "tuple[Predictor, FitSettings]":

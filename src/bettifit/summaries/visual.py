@@ -40,12 +40,17 @@ class VisualSummary(Summary):
         rows = steps.rows_of(tracks, self.frames)
         moved = steps.displacements(tracks, steps.predecessors(tracks), rows)
         speeds = np.linalg.norm(moved[~np.isnan(moved[:, 0])], axis=1) / (tracks.interval or 1)
+        return self.with_speed(tracks, _median(speeds))
+
+    def with_speed(self, tracks: Tracks, speed: float) -> Floats:
+        """Return the values, given the first."""
+        rows = steps.rows_of(tracks, self.frames)
         clouds = np.split(tracks.positions[rows], steps.starts_of(tracks.frame[rows], self.frames))
         spacings = np.array([spacing(cloud) for cloud in clouds if len(cloud) > 1])
         places = tracks.positions[rows, :2] / self.field[:2]
         tiles = np.clip(places * TILES, 0, TILES - 1).astype(int)
         shares = np.bincount(tiles @ [TILES, 1], minlength=TILES**2) / max(len(rows), 1)
-        return np.array([_median(speeds), _median(spacings), *shares])
+        return np.array([speed, _median(spacings), *shares])
 
     def to_record(self) -> Record:
         """Return what a bank's plan stores of this, under keys that never change."""

@@ -21,7 +21,7 @@ def positions_in(given: Any) -> Any:
     words = {name: _words_of(str(name)) for name in given.columns}
     x, y, z = (_column_of(axis, words) for axis in "xyz")
     if x and y:
-        return given[[*x, *y, *z]]
+        return given[[*x, *y, *(name for name in z if given[name].notna().any())]]
     if others := [name for name in words if words[name] & _NO_COORDINATE]:
         raise InputError(
             f"The table has no columns x and y, and {others[0]!r} is no coordinate. Pass only the "

@@ -115,7 +115,7 @@ def test_a_movie_that_the_setup_does_not_cover_is_refused(result, change, cause)
 
 def test_other_units_and_broken_tracks_are_refused(result):
     tracks = movie(3)
-    with pytest.raises(bf.InputError, match="it is in µm"):
+    with pytest.raises(bf.InputError, match="length_unit='µm'"):
         result.predict(replace(tracks, length_unit="µm"))
     broken = tracks.to_dataframe().eval("track_id = track_id * 9 + frame // 2")
     with pytest.raises(bf.InputError, match="more broken"):
@@ -152,6 +152,10 @@ def test_an_earlier_posterior_is_sharpened_by_a_further_movie(result, folder):
     before, after = (each.sample(2000) for each in (earlier, fit))
     assert (fit.failed, (after.slow < after.fast).all()) == (0, True)
     assert after.fast.std() < 0.9 * before.fast.std()
+    third = bf.fit(movie(6), model=walking, priors=EXACT, prior_from=later, runs=9, **QUICK)
+    assert third.models["walking"].constraints == ["slow < fast"]
+    with pytest.raises(bf.InputError, match="counts twice"):
+        bf.fit(movie(5), model=walking, prior_from=later, **QUICK)
     with pytest.raises(bf.InputError, match="declared set-up"):
         later.predict(movie(6))
 
@@ -166,6 +170,7 @@ def test_an_earlier_posterior_is_sharpened_by_a_further_movie(result, folder):
         ({"priors": {"speed": ["slow", "fast"]}}, "needs a number for speed"),
         ({"setup": SETUP, "holdout": 0.3}, "cannot be used with holdout"),
         ({"setup": {"cells": 24}}, "setup.field is missing"),
+        ({"setup": {"cell": 24}}, "Did you mean 'cells'"),
         ({"prior_from": "nowhere"}, "no result.json"),
         ({"prior_from": 3}, "takes the result of a fit"),
     ],

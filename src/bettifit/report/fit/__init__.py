@@ -9,7 +9,7 @@ from bettifit.inference.posterior import MIN_RUNS
 from bettifit.migration.findings import Layer
 from bettifit.report.export_store import keep_for_export
 from bettifit.report.facts import FIT_IN_WORDS, facts_of
-from bettifit.report.fit import check_figures, figures, likeness, mixing, pairs
+from bettifit.report.fit import check_figures, figures, images, likeness, mixing, pairs
 from bettifit.report.fit.methods_text import fit_methods
 from bettifit.report.fit.tables import fit_tables
 from bettifit.report.page import write_page
@@ -53,7 +53,8 @@ def write_report(result: FitResult, folder: Path) -> None:
     else:
         values |= _one_movie(result, colours)
         charts = write_page("fit.html", folder / "report.html", **values)
-        charts.insert(0, figures.still(result, colours))
+        if result.movie.prepared.is_movie:
+            charts.insert(0, figures.still(result, colours))
     parts = list(result.fits) if result.has_several else []
     keep_for_export(folder, charts, fit_tables(result), fit_methods(result), parts)
 
@@ -100,6 +101,10 @@ def _one_movie(result: FitResult, colours: dict[str, str]) -> dict[str, Any]:
     return side_by_side(result.movie.prepared, result.movie.data, best, colours) | {
         "checks": check_figures,
         "likeness": likeness,
+        "images": images,
+        "classical": "motion statistics"
+        if result.movie.prepared.is_movie
+        else "classical spatial statistics",
         "about_topology": _about_topology(result),
         "embedding": check_figures.EMBEDDING_NAMES[result.settings.embedding],
         "mixing": mixing,

@@ -80,19 +80,17 @@ def initial_stages_of(kind: StudyKind, settings: BankSettings, folder: Path) -> 
 
 def _of_fit(settings: Any, folder: Path) -> InitialStages:
     from bettifit.data.identity import identity_of
-    from bettifit.studies.fit.movie_set import MovieSet
     from bettifit.studies.fit.problem import one_for_each_bank
-    from bettifit.studies.plate.policies import Plate, is_plate
+    from bettifit.studies.movie_sets import read_movie_set
+    from bettifit.studies.plate.policies import is_plate
 
-    movies: MovieSet
+    movies = read_movie_set(settings.data, settings)
     data: dict[str, JsonValue]
-    if is_plate(settings.data, settings):
-        movies = Plate.read(settings.data, settings)
+    if settings.duration or is_plate(settings.data, settings):
         wells = sorted(map(identity_of, movies.movies), key=str)
         data = {f"the movies of {settings.data[0]}": wells}
     else:
         files = {f: read_positioned_movies(f, **settings.options).values() for f in settings.data}
-        movies = MovieSet.of([movie for file in settings.data for movie in files[file]], settings)
         data = {str(file): list(map(identity_of, read)) for file, read in files.items()}
     problems = movies.problems(folder)
     requests = [

@@ -174,15 +174,6 @@ def _joint_prior(
     if earlier and model.can_simulate:
         drawn = {k: x for k, x in earlier.draws.items() if k in parameters and k not in given}
         given, texts = {**earlier.priors, **given}, [*texts, *earlier.constraints]
-        for name in drawn:
-            length, time = prepared.units
-            if (unit := parameters[name].unit.format(length=length, time=time)) != earlier.units[
-                name
-            ]:
-                raise InputError(
-                    f"The fit in prior_from has {name} in {earlier.units[name]}, and this one in "
-                    f"{unit}. Give both movies in the same units."
-                )
     values = {
         name: given[name] if name in given else parameter.default(prepared.scales)
         for name, parameter in parameters.items()
@@ -196,6 +187,11 @@ def _joint_prior(
     )
     if not model.takes_labels and (names := [k for k, labels in prior.discrete.items() if labels]):
         raise InputError(f"{model.name} needs a number for {names[0]}. Give it a prior of numbers.")
+    named = {name for constraint in prior.constraints for name in constraint.names}
+    if names := [k for k, labels in prior.discrete.items() if labels and k in named]:
+        raise InputError(
+            f"{names[0]} is a category, which no constraint can compare. Leave that out."
+        )
     if prior.allowed_share < MIN_ALLOWED:
         raise InputError(
             f"The constraints leave under {MIN_ALLOWED:.1%} of the prior of {model.name}. Check "
@@ -222,6 +218,12 @@ def _candidate(
             model=model,
             fixed=prior.fixed,
             discrete=prior.discrete,
+            ranges={
+                name: each.quantile([1e-6, 1 - 1e-6]).tolist()
+                for name, each in prior.priors.items()
+                if not (each.is_discrete or parameters[name] in model.switches)
+            },
+            constraints=prior.constraints,
             setup=prepared.setup,
             observation=prepared.observation,
             summaries=prepared.summaries,

@@ -21,6 +21,7 @@ from bettifit.studies.fit.movie_fit import Evidence, MovieFit
 from bettifit.studies.fit.problem import FitProblem
 from bettifit.studies.fit.runs import Runs
 from bettifit.studies.fit.steps import Step
+from bettifit.studies.fit.telling import telling_scales
 from bettifit.studies.fit.training import Training
 from bettifit.studies.fit.verdict import likeliest
 
@@ -40,6 +41,7 @@ def with_diagnostics(fit: MovieFit, problem: FitProblem, training: Training) -> 
         fit,
         candidates=models,
         forecast=forecast_of(problem, training.runs, draws),
+        telling=telling_scales(problem, training.runs, models),
         separation=_separation(problem, predictive),
         identifiability=identifiability_map(problem, training.runs[likeliest(models)]),
     )

@@ -74,6 +74,7 @@ class ModelFit:
     failure_details: Mapping[str, str]  # reason -> one such run's error, or the end of its log
     fixed: Mapping[str, float]
     parameters: Mapping[str, Estimate]
+    constraints: Sequence[str] = ()
     combinations: Sequence[Combination] = ()
     check: PosteriorCheck | None = None  # of the joint posterior
     posteriors: Sequence[MoviePosterior] = ()  # of each movie, where they can make new draws
@@ -163,6 +164,7 @@ class ModelFit:
             "failures": dict(self.failures),
             "failure_details": dict(self.failure_details),
             "parameters": {name: value.to_dict() for name, value in self.parameters.items()},
+            "constraints": self.constraints,
             "combinations": self.combinations,
             "posterior_check": self.check,
             "fixed": dict(self.fixed),
@@ -197,6 +199,7 @@ def model_fit(
         failure_details=runs.failure_details,
         fixed=candidate.simulator.fixed,
         parameters=estimates,
+        constraints=[constraint.text for constraint in candidate.prior.constraints],
         combinations=combinations,
         check=inference.checks.get(name) if estimates else None,
         posteriors=posteriors,

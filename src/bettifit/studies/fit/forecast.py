@@ -96,6 +96,8 @@ def forecast_runs(problem: FitProblem) -> int:
 def _frames_to_predict(problem: FitProblem) -> PreparedMovie | None:
     """Return the end of the movie, or None if its frames or the runs are too few."""
     settings, seen = problem.settings, problem.prepared
+    if not seen.is_movie:
+        return None
     if settings.holdout:
         whole = prepare_movie(problem.tracks, replace(seen.options, holdout=0, scales=seen.scales))
         first = int(seen.tracks.frame[-1]) + 1

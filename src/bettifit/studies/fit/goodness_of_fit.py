@@ -66,7 +66,8 @@ def _judged(problem: FitProblem, runs: Runs, misfit: Misfit) -> GoodnessOfFit:
     observed, table = problem.observed_row, problem.table
     (p_value,), (excess,), (gaps,) = misfit.p_value, misfit.excess, misfit.gaps
     # Among all the other summaries, a modest bias or a wrong count would be lost.
-    alone = {BIAS: _bias_p_value(problem, runs), GROWTH: _count_p_value(problem, runs)}
+    tests = {BIAS: _bias_p_value, GROWTH: _count_p_value}
+    alone = {k: test(problem, runs) for k, test in tests.items() if k in table.feature_groups}
     groups = [table.feature_groups.index(group) for group, p in alone.items() if p <= LEVEL]
     if p_value <= LEVEL:
         groups += np.argsort(-excess)[: max(1, (excess > 1).sum())].tolist()
@@ -79,7 +80,7 @@ def _judged(problem: FitProblem, runs: Runs, misfit: Misfit) -> GoodnessOfFit:
         than = "any simulation" if beyond_all else "simulations that otherwise match"
         misses.append(table.features[column].describe(gap, than))
     return GoodnessOfFit(
-        p_value=min(float(p_value), *alone.values()),
+        p_value=min([float(p_value), *alone.values()]),
         misses=tuple(misses),
         misses_shape=bool((excess[table.groups[table.topological]] > 1).any()),
     )
@@ -107,19 +108,23 @@ def is_contradicted(
     return model.independent and bool(neighbours.against_independence())
 
 
-def steps_of_tests(tests: Iterable[GoodnessOfFit | None]) -> Iterator[Step]:
+def steps_of_tests(
+    tests: Iterable[GoodnessOfFit | None], *, of_movie: bool = True
+) -> Iterator[Step]:
     """Yield how the models were tested, given each one's test."""
     are_tested = [test is not None for test in tests]
     if not any(are_tested):
         yield Step("tests", "No model had enough successful simulations for a test of fit.")
         return
+    on_motion = (
+        " It was also rejected if the tracks were biased in direction beyond chance and beyond its "
+        "simulations. An interaction was claimed only if cells responded to near neighbours more "
+        "than to distant cells of the same frame, in a score test that counted tracks."
+    )
     yield Step(
         "tests",
         "Each model{enough} was tested by ranking the data’s misfit among those of its held-out "
-        "simulations, and rejected at p ≤ {level}. It was also rejected if the tracks were biased "
-        "in direction beyond chance and beyond its simulations. An interaction was claimed only if "
-        "cells responded to near neighbours more than to distant cells of the same frame, in a "
-        "score test that counted tracks.",
+        "simulations, and rejected at p ≤ {level}." + (on_motion if of_movie else ""),
         {
             "enough": "" if all(are_tested) else " with enough successful simulations",
             "level": LEVEL,

@@ -24,6 +24,7 @@ from bettifit.studies.fit.migration import MigrationResult, with_migration
 from bettifit.studies.fit.posterior_runs import PosteriorRuns
 from bettifit.studies.fit.problem import FitProblem, ShownMovie
 from bettifit.studies.fit.steps import Step
+from bettifit.studies.fit.telling import TellingScales
 from bettifit.studies.fit.training import Training
 from bettifit.studies.fit.verdict import Verdict, lowest_bic, verdict_on
 from bettifit.studies.simulator import Simulator
@@ -110,6 +111,7 @@ class MovieFit:
         default_factory=dict
     )
     identifiability: IdentifiabilityMap | None = None
+    telling: TellingScales | None = None  # of fixed images
 
     @classmethod
     def of(cls, problem: FitProblem, training: Training, inference: InferenceResult) -> Self:

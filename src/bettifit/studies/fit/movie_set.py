@@ -105,11 +105,13 @@ class MovieSet:
             for label, problem in labelled(problems).items()
         ]
 
-    def checked_manifest(self, problems: Sequence[FitProblem], folder: Path) -> OutputManifest:
+    def checked_manifest(
+        self, problems: Sequence[FitProblem], folder: Path, *further: str
+    ) -> OutputManifest:
         """Refuse a movie that is given twice, and a folder or bank of another study."""
         require_distinct(self.movies)
         identities = list(map(identity_of, self.movies))
-        outputs = list(OUTPUTS)
+        outputs = [*OUTPUTS, *further]
         if len(problems) > 1:
             outputs += [f"{label}/{name}" for label in labelled(problems) for name in OUTPUTS]
         manifest = OutputManifest(kind="fit", data=identities, plan=problems[0].bank.plan)

@@ -129,7 +129,10 @@ def fit_movie(
                 "Intervals hold the central {level:.0%} of the posterior.",
                 {"level": INTERVAL_LEVEL},
             ),
-            *steps_of_tests([model.goodness for model in fit.candidates.values()]),
+            *steps_of_tests(
+                [model.goodness for model in fit.candidates.values()],
+                of_movie=problem.prepared.is_movie,
+            ),
         ),
     )
     if not problem.candidates:
@@ -175,6 +178,9 @@ def _steps_of_simulation(problem: FitProblem, training: Training) -> Iterator[St
     if informed := [name for name, c in problem.candidates.items() if c.prior.earlier]:
         sentence = "The prior of {models} was the posterior of an earlier fit."
         yield Step("simulation", sentence, {"models": informed})
+    if not prepared.is_movie:
+        yield from _steps_of_images(problem)
+        return
     if settings.preset:
         yield Step("simulation", "The set-up was that of {wenzel2026:authors}.")
     elif settings.setup:
@@ -219,3 +225,20 @@ def _steps_of_simulation(problem: FitProblem, training: Training) -> Iterator[St
             "The sorting index compares the number of edges of each frame’s minimum spanning tree "
             "that join unlike cells ({friedman1979}) with its mean under shuffled types.",
         )
+
+
+def _steps_of_images(problem: FitProblem) -> Iterator[Step]:
+    yield Step(
+        "simulation",
+        "A simulation ran every well from its start to the times of its images. Failed ones "
+        "counted as rejected. {choices}",
+        {"choices": " ".join(problem.prepared.choices)},
+        of_several={"choices": "Each condition’s wells were fitted together."},
+    )
+    yield Step(
+        "summaries",
+        "Each image was summarised by its count of cells, its pair correlation and "
+        "nearest-neighbour distances with corrections for the border, and the Betti curves and "
+        "longest bars of its Vietoris–Rips diagrams in dimensions 0 and 1, for all cells and for "
+        "each type.",
+    )

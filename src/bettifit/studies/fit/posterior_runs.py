@@ -12,14 +12,17 @@ from bettifit._utils.errors import InputError, SimulationError
 from bettifit._utils.records import Record
 from bettifit._utils.seeds import substream
 from bettifit._utils.wording import quoted_names
+from bettifit.data.constraints import Constraint
 from bettifit.data.setup import Setup
 from bettifit.data.tracks import Reading, Tracks
 from bettifit.models import model_from_record
 from bettifit.observation.observe import Observation
-from bettifit.observation.starts import first_frames, starting_from
+from bettifit.observation.starts import first_positions, starting_from
+from bettifit.observation.wells import ImagedWells
 from bettifit.studies.simulator import Simulator
 
 FILE = "simulation.npz"
+MAX_GROWTH = 1.5  # of a field's side, to hold a start
 ATTEMPTS = 20  # posterior draws, since a run may be given up
 
 
@@ -34,7 +37,7 @@ class PosteriorRuns:
     shift: Floats | float  # from the set-up's coordinates to the data's
     has_interval: bool  # whether the data state the time between frames
 
-    def simulate(self, model: str, seed: int, start: object = None) -> Tracks:
+    def simulate(self, model: str, seed: int, start: Tracks | None = None) -> Tracks:
         """Return one run from a posterior draw, seen as the data were."""
         if model not in self.simulators:
             raise InputError(
@@ -44,7 +47,7 @@ class PosteriorRuns:
             )
         simulator = self.simulators[model]
         if start is not None:
-            simulator = self._starting(simulator, first_frames(start), SeedSequence(seed))
+            simulator = self._starting(simulator, start, SeedSequence(seed))
         for attempt in range(ATTEMPTS):
             stream = substream(SeedSequence(seed), "posterior", model, attempt)
             share = np.random.default_rng(stream).random()
@@ -59,9 +62,16 @@ class PosteriorRuns:
 
     def _starting(self, simulator: Simulator, start: Tracks, seed: SeedSequence) -> Simulator:
         """All cells of such a run are seen, since the data's counts no longer apply."""
-        if start.positions.shape[1] == len(simulator.setup.field):
+        if simulator.observation and simulator.observation.wells:
+            raise InputError(
+                "A fit of images simulates its own wells. Use bettifit.simulate instead."
+            )
+        setup, seen = simulator.setup, simulator.observation
+        if start.positions.shape[1] == len(setup.field):
             start = replace(start, positions=start.positions - self.shift)
-        setup, seen = starting_from(simulator.setup, start, seed), simulator.observation
+            if seen:  # and otherwise the model knows places in the field, which cannot move
+                setup = _grown_to_hold(setup, first_positions(start))
+        setup = starting_from(setup, start, seed)
         return replace(
             simulator,
             model=simulator.model.from_start(setup, seed),
@@ -70,11 +80,12 @@ class PosteriorRuns:
         )
 
     def _placed(self, tracks: Tracks, setup: Setup, model: str) -> Tracks:
+        shift = np.asarray(self.shift)[tracks.frame] if np.ndim(self.shift) == 2 else self.shift
         return replace(
             tracks,
             frame=self.first_frame + self.frame_step * tracks.frame,
             track=np.unique(tracks.track, return_inverse=True)[1] + min(tracks.track.min(), 0),
-            positions=tracks.positions + setup.corner + self.shift,
+            positions=tracks.positions + setup.corner + shift,
             interval=setup.interval / self.frame_step if self.has_interval else None,
             length_unit=setup.placement.length_unit,
             time_unit=setup.placement.time_unit,
@@ -95,6 +106,8 @@ class PosteriorRuns:
                     "mechanisms": simulator.model.mechanisms,
                     "fixed": simulator.fixed,
                     "unitless": simulator.unitless,
+                    "ranges": simulator.ranges,
+                    "constraints": [each.text for each in simulator.constraints],
                     "is_seen": simulator.observation is None,
                     "draws": self.draws[name],
                 }
@@ -119,7 +132,9 @@ class PosteriorRuns:
                 fixed=stored["fixed"],
                 setup=setup,
                 summaries={},
-                observation=None if is_seen else Observation.from_record(record["observation"]),
+                observation=None if is_seen else _observation_from(record["observation"]),
+                ranges=stored["ranges"],
+                constraints=list(map(Constraint, stored["constraints"])),
                 unitless=stored["unitless"],
             )
         return cls(
@@ -130,3 +145,17 @@ class PosteriorRuns:
             shift=record["shift"],
             has_interval=record["has_interval"],
         )
+
+
+def _grown_to_hold(setup: Setup, positions: Floats) -> Setup:
+    """The field is only the box around one movie's cells, and another's may reach further."""
+    low = np.minimum(setup.corner, positions.min(axis=0))
+    sides = np.maximum(setup.corner + setup.field, positions.max(axis=0)) - low
+    if (sides > MAX_GROWTH * np.array(setup.field)).any():
+        return setup
+    placement = replace(setup.placement, corner=tuple(low.tolist()))
+    return replace(setup, field=tuple(sides.tolist()), placement=placement)
+
+
+def _observation_from(record: Record) -> Observation:
+    return (ImagedWells if "wells" in record else Observation).from_record(record)

@@ -82,6 +82,8 @@ class FitProblem(RunSource):
     ) -> Self:
         """Check the movie against the request. Nothing is simulated or written yet."""
         settings, prepared = request.settings, request.prepare(tracks, scales)
+        for earlier in request.earlier.values():
+            earlier.check_against(tracks)
         candidates = candidates_for(prepared, settings, request.models, request.earlier)
         return cls(
             candidates=candidates,

@@ -1,9 +1,9 @@
 """A request holds a fit's settings, with the models and summaries that they name loaded."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
-from typing import Self
+from typing import Self, cast
 
 from bettifit._utils.errors import InputError
 from bettifit.custom.imported import ImportSettings
@@ -11,7 +11,7 @@ from bettifit.custom.loading import Code, is_reference
 from bettifit.custom.program import ProgramSettings
 from bettifit.custom.resolve import resolve_models
 from bettifit.custom.summary import CustomSummary
-from bettifit.data.setup import Scales
+from bettifit.data.setup import Scales, Start
 from bettifit.data.tracks import Tracks
 from bettifit.models import Model, is_built_in, migration
 from bettifit.models.crawling import with_mechanisms_model
@@ -41,6 +41,7 @@ class FitRequest:
     summaries: tuple[Code, ...]  # the user's
     earlier: Mapping[str, EarlierModel] = field(default_factory=dict)  # of `prior_from`
     declared: DeclaredSetup | None = None
+    preparer: Callable[[Tracks, MovieOptions], PreparedMovie] = prepare_movie
     has_migration: bool = False  # which is not among `models`, as it has no prior to simulate
 
     @classmethod
@@ -82,13 +83,14 @@ class FitRequest:
         """Return the request with any declared set-up completed from the first movie."""
         if not (stated := self.settings.setup):
             return self
-        return replace(self, declared=DeclaredSetup.of(stated, first, self._options(None)))
+        declared = DeclaredSetup.of(stated, first, self._options(None))
+        return replace(self, declared=declared, preparer=declared.prepare)
 
     def _options(self, scales: Scales | None) -> MovieOptions:
         settings = self.settings
         return MovieOptions(
             published=settings.preset is not None,
-            start=settings.start,
+            start=None if settings.duration else cast(Start | None, settings.start),
             walls=settings.walls,
             detected=settings.detected,
             wound=settings.wound,
@@ -104,8 +106,7 @@ class FitRequest:
 
     def prepare(self, tracks: Tracks, scales: Scales | None = None) -> PreparedMovie:
         """Return a movie's set-up and summaries. Any `scales` replace its own in default priors."""
-        prepare = self.declared.prepare if self.declared else prepare_movie
-        prepared = prepare(tracks, self._options(scales))
+        prepared = self.preparer(tracks, self._options(scales))
         for model in self.models:
             model.check_dimensions(len(prepared.setup.field))
         numbered = enumerate(self.summaries, start=1)

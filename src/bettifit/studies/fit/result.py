@@ -15,6 +15,7 @@ from bettifit._utils.wording import quoted_names
 from bettifit.data.tracks import Tracks
 from bettifit.io import movies_in
 from bettifit.io.tables.plausibility import require_true_positions
+from bettifit.observation.starts import first_frames
 from bettifit.studies.fit import (
     mechanism_selection,
     migration_answer,
@@ -220,7 +221,8 @@ class FitResult(Result):
         Tracks
             The run, seen as the data were, and in their coordinates, frames and units.
         """
-        return self.movie.posterior_runs.simulate(model or self.leader, seed, start)
+        cells = None if start is None else first_frames(start, self.settings.options)
+        return self.movie.posterior_runs.simulate(model or self.leader, seed, cells)
 
     def predict(self, data: object) -> "FitResult":
         """Judge further movies from what this fit has learned, with no new runs.
@@ -402,7 +404,8 @@ class FitResult(Result):
         return words
 
     def _on_tracking(self) -> str:
-        return "" if all(fit.prepared.tracked for fit in self.fits.values()) else BY_POSITION
+        movies = (fit.prepared for fit in self.fits.values())
+        return BY_POSITION if any(each.is_movie and not each.tracked for each in movies) else ""
 
     # Stored and shown.
 

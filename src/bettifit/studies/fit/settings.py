@@ -2,19 +2,21 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SkipValidation, field_validator, model_validator
 
 from bettifit._utils.errors import InputError
+from bettifit._utils.wording import suggestion
 from bettifit.custom.imported import ImportSettings
 from bettifit.custom.loading import name_of
 from bettifit.data import cell_types
 from bettifit.data.constraints import Constraint
 from bettifit.data.priors import Prior, as_prior
-from bettifit.data.settings import finite_numbers, listed, setting
-from bettifit.data.setup import Start, Walls
+from bettifit.data.settings import Positive, finite_numbers, listed, setting
+from bettifit.data.setup import MAX_CELLS, Walls
 from bettifit.io.settings import ReadingSettings
 from bettifit.models import is_built_in, migration
 from bettifit.models.crawling import MECHANISMS, mechanism_named
@@ -80,11 +82,40 @@ class FitSettings(BankSettings, ReadingSettings, SelectionSettings, ConditionSet
     preset: Literal["topaz"] | None = setting(
         None, "Use the published set-up, in place of one taken from the data."
     )
-    start: Start | None = setting(
+    duration: tuple[Positive, ...] | None = setting(
+        None,
+        "The time from the start to [fixed images](end-points.md), which are then fitted in place "
+        "of a movie. Give one for all the images, or one for each.",
+        by_default="the data are a movie",
+        accepts=float | str | Sequence[float] | None,
+        form="text",
+        example="48",
+    )
+    first_image: tuple[SkipValidation[Path], ...] | None = setting(
+        None,
+        "The cells at time 0 of the fixed images: one file for all, or one for each.",
+        by_default="none, or the first frame of a file that has several",
+        accepts=object,
+        option="--first-image",
+        form="repeated",
+        example="day0.csv",
+    )
+    start: Literal["data", "random", "shared", "even", "scratch", "disc"] | None = setting(
         None,
         "Where simulations start: from the data's cells (`data`), each at random (`random`), or "
-        "all from the start that `simulate` draws from the same seed (`shared`).",
-        by_default="`data`; under the preset, `random`",
+        "all from the start that `simulate` draws from the same seed (`shared`). The cells of "
+        "fixed images start `even`, beside a `scratch`, or in a `disc`.",
+        by_default="`data`; under the preset, `random`; for images without a first, `even`",
+    )
+    start_width: Positive | None = setting(
+        None, "The width of the scratch, or the diameter of the disc, in which images start."
+    )
+    start_cells: int | None = setting(
+        None,
+        "The cells that the field of a fixed image held at the start.",
+        by_default="as many as at the end",
+        ge=1,
+        le=MAX_CELLS,
     )
     walls: Walls | None = setting(
         None,
@@ -207,6 +238,45 @@ class FitSettings(BankSettings, ReadingSettings, SelectionSettings, ConditionSet
     _read_axis = field_validator("axis", mode="before")(read_axis)
     _read_point = field_validator("towards", mode="before")(read_point)
 
+    @field_validator("setup", mode="before")
+    @classmethod
+    def _read_setup(cls, given: Any) -> Any:
+        parts = SetupStatement.model_fields
+        if not isinstance(given, Mapping | SetupStatement):
+            raise InputError(f"The setting setup is a table of {', '.join(parts)}. Give all three.")
+        if unknown := [str(name) for name in dict(given) if name not in parts]:
+            raise InputError(f"A set-up has no {unknown[0]!r}. {suggestion(unknown[0], parts)}")
+        return given
+
+    @field_validator("duration", mode="before")
+    @classmethod
+    def _read_durations(cls, given: Any) -> Any:
+        if not (times := finite_numbers([given] if isinstance(given, Real) else given)):
+            raise InputError(f"The setting duration cannot be {given!r}. Give a number, as in 48.")
+        return times
+
+    @field_validator("first_image", mode="before")
+    @classmethod
+    def _read_first_images(cls, given: Any) -> Any:
+        items = given if isinstance(given, list | tuple) else [given]
+        return [Path(x).expanduser() if isinstance(x, str | os.PathLike) else x for x in items]
+
+    def check_start(self) -> None:
+        """Refuse a start that is stated in part, or that only fixed images can have."""
+        has_shape = self.start in ("scratch", "disc")
+        if not self.duration and (
+            has_shape
+            or self.start == "even"
+            or self.first_image
+            or self.start_cells
+            or self.start_width
+        ):
+            raise InputError("That start is for fixed images. Give their duration too, as in 48.")
+        if has_shape != bool(self.start_width):
+            raise InputError(
+                "The starts scratch and disc need a start_width, and no other has one."
+            )
+
     @field_validator("constraints", mode="before")
     @classmethod
     def _read_constraints(cls, given: Any) -> Any:
@@ -317,6 +387,8 @@ class FitSettings(BankSettings, ReadingSettings, SelectionSettings, ConditionSet
             "models": self.models and tuple(code_in(folder, item) for item in self.models),
             "summaries": tuple(code_in(folder, item) for item in self.summaries),
             "imports": sections_in(folder, self.imports),
+            "first_image": self.first_image
+            and tuple(folder / x if isinstance(x, Path) else x for x in self.first_image),
             "prior_from": folder / self.prior_from
             if isinstance(self.prior_from, Path)
             else self.prior_from,
@@ -338,6 +410,8 @@ class FitSettings(BankSettings, ReadingSettings, SelectionSettings, ConditionSet
             if items
         }
         settings = super().repeatable() | names
+        if "first_image" in self.python_objects:
+            settings["first_image"] = ["a table"]
         if "prior_from" in self.python_objects:
             settings["prior_from"] = "an earlier result"
         return settings

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -52,5 +53,7 @@ def stored_models(folder: Path, result: Entries) -> dict[str, StoredModel]:
 def _posteriors(folders: list[Path], model: str) -> list[MoviePosterior]:
     """Return each movie's learned density of a model, or none unless all have one."""
     files = [folder / sampling.FILE for folder in folders]
-    stored = [read_record(f)["posteriors"].get(model, ()) if f.exists() else () for f in files]
+    stored: list[Any] = [
+        read_record(f)["posteriors"].get(model, ()) if f.exists() else () for f in files
+    ]
     return [MoviePosterior.from_record(each[0]) for each in stored] if all(stored) else []

@@ -118,7 +118,9 @@ class Plate(MovieSet):
         """Prepare each movie with a bank of its own, under priors and scales that all share."""
         return problems_of(self.movies, self.request, self.settings.bank_of(folder), executor)
 
-    def checked_manifest(self, problems: Sequence[FitProblem], folder: Path) -> OutputManifest:
+    def checked_manifest(
+        self, problems: Sequence[FitProblem], folder: Path, *further: str
+    ) -> OutputManifest:
         """Check the folder and the banks. The plan leaves out whatever further wells may change."""
         given = self.settings.repeatable()
         plan = Plan(

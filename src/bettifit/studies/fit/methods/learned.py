@@ -58,7 +58,9 @@ class Learned(Method):
         candidate = problem.candidates[model]
         # The match would forget an earlier posterior.
         needs_refinement = candidate.model.needs_refinement and not candidate.prior.earlier
-        return needs_refinement and probability >= local_refit.CONTENDING
+        return (
+            needs_refinement and problem.prepared.is_movie and probability >= local_refit.CONTENDING
+        )
 
     def _learn(
         self, problem: FitProblem, training: Training

@@ -1,0 +1,1 @@
+"""Fits of fixed images, which show where cells got to and not how they moved."""
