@@ -211,6 +211,9 @@ def format_necrosis(result: "NecrosisResult") -> str:
                 f"  {name!s:<8}{row['members']:>7,.0f}, with disorder {row['disorder']:.2f} and "
                 f"polarity {row['polarity']:z.2f}"
             )
+    lines += ["", result.subtypes.answer]
+    if 1 < len(patients) <= MAX_LISTED and len(result.subtypes.slices):
+        lines += [f"  {result.subtypes.verdict(patient)}" for patient in patients]
     if cautions := [*result.label_notes, *cautions_of(result).values()]:
         lines += ["", *cautions]
     lines += [f"  {failure['reason']}" for failure in result.unreadable[:MAX_LISTED]]

@@ -117,6 +117,15 @@ def cautions_of(result: "NecrosisResult", *, with_advice: bool = True) -> dict[s
         )
         if with_advice:
             cautions["unscaled"] += " If they are not, give --spacing."
+    patients = result.patients
+    if unsized := int(patients["tumour_size"].isna().sum()):
+        cautions["unsized"] = (
+            f"The size of {unsized:,} of {len(patients):,} tumours is not given, because a mask is "
+            "unreadable or mismatched, or the slices differ in unit."
+        )
+    if len(units := patients["size_unit"].dropna().unique()) > 1:
+        named = ", ".join(unit or "no stated unit" for unit in units)
+        cautions["units"] = f"The tumours' sizes differ in unit ({named}), and cannot be compared."
     if lost:
         total = len(result.measured.items)
         cautions["unreadable"] = f"{lost:,} of {total:,} slices or volumes could not be read."

@@ -17,7 +17,7 @@ from bettifit.report.style import (
     GROUP_COLOURS,
     MASK_COLOURS,
 )
-from bettifit.studies.necrosis import paper
+from bettifit.studies.necrosis import paper, subtypes
 from bettifit.studies.necrosis.cohort import MIN_PATIENTS
 from bettifit.studies.necrosis.grouping import STARTS
 from bettifit.studies.necrosis.measuring import views
@@ -91,6 +91,7 @@ def write_report(result: NecrosisResult, folder: Path) -> None:
         cautions=cautions_of(result),
         stable=STABLE,
         near=paper.NEAR,
+        subtypes=subtypes,
         max_listed=MAX_LISTED,
         is_cut=lambda count: count > MAX_LISTED,
         with_powers=lambda unit: unit.replace("^2", "²").replace("^3", "³"),
@@ -126,16 +127,23 @@ def _methods(result: NecrosisResult) -> Methods:
         drops_smallest=settings.drop_smallest > 0 and "slices" in groupings,
         is_resampled=any(grouping.stability for grouping in groupings.values()),
         starts=STARTS,
+        subtypes=subtypes,
     )
 
 
 def _tables(result: NecrosisResult) -> Iterator[ReportTable]:
-    yield ReportTable.of(
-        "patients", "Each patient, with the medians of the slices used.", result.patients
+    caption = (
+        "Each patient, with the medians of the slices used, the tumour’s size, and each published "
+        "subtype’s share of the slices."
     )
+    yield ReportTable.of("patients", caption, result.patients)
+    if len(result.subtypes.slices):
+        caption = f"The slices and patients of each published subtype. {result.subtypes.answer}"
+        yield ReportTable.of(
+            "subtypes", caption, result.subtypes.summary.reset_index(names="subtype")
+        )
     if len(result.volumes):
-        volumes = result.volumes.drop(columns=["slice", "subgroup"])
-        yield ReportTable.of("volumes", "The indices of each tumour in 3D.", volumes)
+        yield ReportTable.of("volumes", "The indices of each tumour in 3D.", result.volume_table)
     for level, grouping in result.groupings.items():
         caption = f"Each group’s means and stability. {result.finding(level)}"
         yield ReportTable.of(

@@ -22,10 +22,11 @@ from bettifit.report.style import (
     GROUP_COLOURS,
     INK,
     MASK_COLOURS,
+    MID_GREY,
     placed_by_hand,
 )
-from bettifit.studies.necrosis import paper
-from bettifit.studies.necrosis.measuring import SliceView
+from bettifit.studies.necrosis import paper, subtypes
+from bettifit.studies.necrosis.measuring import AXES, SliceView
 
 if TYPE_CHECKING:
     from bettifit.studies.necrosis.grouping import Grouping
@@ -37,9 +38,9 @@ NAMES = {
     "polarity": "polarity",
     "necrotic_fraction": "necrotic fraction",
 }
-_PLANE = ["tumour_mass", "necrotic"]
 _LEVELS = {"middle": "slices of the middle group"}
 _MAX_STEPS = 200  # of a group's outline of silhouettes
+_MAX_NAMED_BARS = 15
 _QUARTILES = {"whislo": "least", "q1": "25%", "med": "median", "q3": "75%", "whishi": "most"}
 _TILE_SIDE, _TILE_MARGIN = 180, 10  # pixels
 _FAINTEST = 0.08  # so that a mask shows where its interior function is 0
@@ -81,11 +82,11 @@ def diagram(grouping: "Grouping", count: int, level: str) -> Chart:
     """Chart the primary index diagram, in `count` groups. Subgroups fill the frame."""
     cut, named = grouping.cuts[count], count == grouping.count
     names = grouping.names if named else [str(k + 1) for k in range(count)]
-    points = pd.DataFrame(np.vstack([grouping.points, cut.centres]), columns=_PLANE)
+    points = pd.DataFrame(np.vstack([grouping.points, cut.centres]), columns=AXES)
     table = tidy(
         ("point", np.repeat(["member", "centre"], [len(cut.labels), count])),
         ("group", np.take(names, [*cut.labels, *range(count)])),
-        *_indices(points, _PLANE),
+        *_indices(points, AXES),
     )
     caption = (
         f"Primary index diagram of {len(cut.labels):,} {_whose(level)}, in {count} groups. Rings "
@@ -112,7 +113,7 @@ def _diagram(table: pd.DataFrame, named: bool, zoomed: bool) -> Figure:
 def ungrouped(rows: pd.DataFrame) -> Chart:
     """Chart the primary index diagram of a few tumours, beside the paper's subtypes."""
     table = tidy(
-        ("tumour", rows["patient"]), ("dimensions", rows["dimensions"]), *_indices(rows, _PLANE)
+        ("tumour", rows["patient"]), ("dimensions", rows["dimensions"]), *_indices(rows, AXES)
     )
     caption = (
         "Primary index diagram, with a colour for each tumour. Dots are slices and diamonds are "
@@ -134,6 +135,73 @@ def _ungrouped(table: pd.DataFrame, subtypes: Mapping[str, tuple[float, float]])
     for name, centre in subtypes.items():  # away from the axes, where slices crowd
         axes.annotate(name, centre, (20, 40), textcoords="offset points", arrowprops=leader)
     axes.legend(loc="upper right", handletextpad=0)
+    return figure
+
+
+def placed(placement: subtypes.Placement) -> Chart:
+    """Chart the slices on the regions of the published subtypes."""
+    regions = [
+        pd.DataFrame(subtypes.outline(name), columns=AXES).assign(point="outline", subtype=name)
+        for name in subtypes.PUBLISHED
+    ]
+    rows = pd.concat([*regions, placement.slices.assign(point="slice")])
+    table = tidy(("point", rows["point"]), ("subtype", rows["subtype"]), *_indices(rows, AXES))
+    caption = (
+        "The slices in the primary index diagram, on the regions of the subtypes of Téllez and "
+        "Torres-Giese (2025). A cross marks a slice that resembles no subtype."
+    )
+    return _placed("slices among the subtypes", caption, table)
+
+
+@drawing("necrosis_figures.placed")
+def _placed(table: pd.DataFrame) -> Figure:
+    (figure, axes), (point, subtype, x, y) = _triangle(), columns(table)
+    is_outline = point == "outline"
+    names = subtype[is_outline].unique().tolist()
+    for name, colour in zip(names, GROUP_COLOURS, strict=False):
+        region = is_outline & (subtype == name)
+        axes.fill(x[region], y[region], color=colour, alpha=0.25, lw=0, label=name)
+    like, unlike = ~is_outline & subtype.isin(names), ~subtype.isin(names)
+    _dots(axes, x[like], y[like], _tints(subtype[like], names))
+    if unlike.any():
+        axes.plot(x[unlike], y[unlike], "x", color=INK, ms=4, label="like none")
+    axes.legend(loc="upper right")
+    return figure
+
+
+def shares(placement: subtypes.Placement) -> Chart:
+    """Chart each subtype's share of each patient's slices."""
+    rows = placement.patients.dropna(subset="subtype")
+    rank = rows["subtype"].map(subtypes.NAMES.index).to_numpy(int)
+    values = rows[subtypes.SHARES].to_numpy()
+    order = np.lexsort([-values[np.arange(len(rows)), rank], rank])
+    table = tidy(("tumour", rows.index[order]), *zip(subtypes.NAMES, values[order].T, strict=True))
+    caption = (
+        "Each published subtype’s share of the slices, with a bar for each tumour. Tumours are in "
+        "the order of their commonest subtypes."
+    )
+    return _shares("shares of the subtypes", caption, table)
+
+
+@drawing("necrosis_figures.shares")
+def _shares(table: pd.DataFrame) -> Figure:
+    figure = placed_by_hand(5, 3.3)
+    (tumour, *parts), is_named = columns(table), len(table) <= _MAX_NAMED_BARS
+    left = 0.3 if is_named else 0.08
+    axes = figure.add_axes((left, 0.14, 0.96 - left, 0.74))
+    edges, start = np.arange(len(table) + 1) - 0.5, np.zeros(len(table))
+    for part, colour in zip(parts, [*GROUP_COLOURS[: len(parts) - 1], MID_GREY], strict=True):
+        end = start + part.to_numpy()
+        style: dict[str, Any] = {"color": colour, "label": part.name, "lw": 0}
+        axes.stairs(end, edges, baseline=start, orientation="horizontal", fill=True, **style)
+        start = end
+    axes.set(xlim=(0, 1), ylim=(edges[-1], edges[0]), xlabel="share of the slices")
+    if is_named:
+        axes.hlines(edges, 0, 1, color="white", lw=2)
+        axes.set_yticks(range(len(table)), [str(name)[-18:] for name in tumour], size="small")
+    else:
+        axes.set(yticks=[], ylabel=f"{len(table):,} tumours")
+    figure.legend(loc="upper center", ncols=len(parts), columnspacing=1, handlelength=1)
     return figure
 
 

@@ -13,10 +13,9 @@ from bettifit._utils.arrays import Floats
 from bettifit._utils.seeds import substream
 from bettifit.inference.clustering import Partition, Stability, distinct, partitions, stability
 from bettifit.studies.necrosis import paper
-from bettifit.studies.necrosis.measuring import MEASURES
+from bettifit.studies.necrosis.measuring import AXES, MEASURES
 from bettifit.studies.necrosis.settings import NecrosisSettings
 
-AXES = ["tumour_mass", "necrotic"]
 STARTS = 100
 
 

@@ -21,6 +21,7 @@ from bettifit.summaries.necrosis import core_faces, lacunarity_of
 from bettifit.topology.interior import bounding_box, interior_function
 
 INDICES = ["necrotic", "tumour_mass", "disorder", "polarity"]
+AXES = ["tumour_mass", "necrotic"]  # of the primary index diagram
 MEASURES = [*INDICES, "necrotic_fraction"]
 _SIZES = ["core_size", "enhancing_size", "necrosis_size"]
 _FACTS = ["core_pixels", "outside", "undefined", "labels"]

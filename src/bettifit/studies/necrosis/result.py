@@ -13,6 +13,8 @@ from bettifit.io import write_csv
 from bettifit.studies.necrosis.cohort import Cohort, defined, medians
 from bettifit.studies.necrosis.measuring import MEASURES, Measured
 from bettifit.studies.necrosis.settings import NecrosisSettings
+from bettifit.studies.necrosis.sizes import tumour_sizes
+from bettifit.studies.necrosis.subtypes import Placement
 from bettifit.studies.results import Result, stamped
 
 if TYPE_CHECKING:
@@ -36,7 +38,11 @@ class NecrosisResult(Result):
     indices : pandas.DataFrame
         A row for each slice or volume, as in `indices.csv`.
     patients : pandas.DataFrame
-        A row for each patient, with the medians of the slices, as in `patients.csv`.
+        A row for each patient, as in `patients.csv`: the medians of the slices, the tumour's size,
+        and each published subtype's share of the slices.
+    subtypes : Placement
+        The patients' places among the published subtypes. Its `answer` and `verdict(patient)` give
+        them in words, and its `summary` counts the slices and patients of each subtype.
     groupings : mapping of str to Grouping
         The groups of "volumes", "slices", "middle" and "patients", where they could be made. The
         `summary` of each has a row for each group, and its `curve` one for each number of groups.
@@ -68,16 +74,27 @@ class NecrosisResult(Result):
         return self.measured.unreadable
 
     @cached_property
+    def subtypes(self) -> Placement:
+        """Return the places of the slices and patients among the published subtypes."""
+        return Placement.of(self.measured.table)
+
+    @cached_property
     def indices(self) -> pd.DataFrame:
         """Return a table with a row for each slice or volume."""
         table = self.measured.table
         group = pd.concat([self._labels("volumes"), self._labels("slices")])
-        return table.assign(group=group, subgroup=self._labels("middle"))
+        table = table.assign(group=group, subgroup=self._labels("middle"))
+        return table.join(self.subtypes.slices[["subtype", "subtype_distance"]])
 
     @cached_property
     def volumes(self) -> pd.DataFrame:
         """The rows of `indices` that are of whole tumours, in 3D."""
         return self.indices[self.indices["dimensions"] == 3]
+
+    @property
+    def volume_table(self) -> pd.DataFrame:
+        """The `volumes`, without the columns that only slices fill."""
+        return self.volumes.drop(columns=["slice", "subgroup", "subtype", "subtype_distance"])
 
     @cached_property
     def slices(self) -> pd.DataFrame:
@@ -89,7 +106,8 @@ class NecrosisResult(Result):
         """Return a row for each patient, with the medians of the slices that were used.
 
         Where there are volumes, the column `basis` says so, and the measures of the whole tumour
-        follow as `volume_necrotic`, `volume_necrotic_fraction` and so on.
+        follow as `volume_necrotic`, `volume_necrotic_fraction` and so on. The tumour's size and
+        its published subtypes come last.
         """
         grouped = self.groupings.get("slices")
         used = grouped.members if grouped else defined(self.slices, 2)
@@ -106,7 +124,7 @@ class NecrosisResult(Result):
         if len(self.volumes):
             table.insert(len(counts), "basis", "median of slices")
             table = table.join(medians(self.volumes).add_prefix("volume_"))
-        return table.reset_index()
+        return table.join(tumour_sizes(self.measured)).join(self.subtypes.patients).reset_index()
 
     @property
     def label_notes(self) -> list[str]:
@@ -258,11 +276,12 @@ class NecrosisResult(Result):
                     level: grouping.to_dict() for level, grouping in self.groupings.items()
                 },
                 "ungrouped": self.cohort.ungrouped,
+                "subtypes": self.subtypes.to_dict(),
                 "beyond_the_fraction": {
                     level: fit | {"pair": _records(self.indices.loc[fit["pair"]])}
                     for level, fit in fraction_fits.items()
                 },
-                "volumes": _records(self.volumes.drop(columns=["slice", "subgroup"])),
+                "volumes": _records(self.volume_table),
                 "patients": _records(self.patients),
             }
         )
@@ -272,7 +291,8 @@ class NecrosisResult(Result):
         write_csv(self.patients, folder / "patients.csv")
 
     def _repr_html_(self) -> str:
-        return as_html(" ".join([self.answer, *self.label_notes]), self._overview())
+        text = " ".join([self.answer, self.subtypes.answer, *self.label_notes])
+        return as_html(text, self._overview())
 
     def _overview(self) -> pd.DataFrame:
         if level := next((name for name in ("volumes", "slices") if name in self.groupings), None):
