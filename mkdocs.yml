@@ -36,6 +36,7 @@ nav:
       - plates.md
       - phases.md
       - necrosis.md
+      - survival.md
       - calibrate.md
       - output.md
       - export.md
