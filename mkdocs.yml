@@ -28,6 +28,7 @@ nav:
       - measure.md
       - fit.md
       - migration.md
+      - end-points.md
       - verdicts.md
       - mechanisms.md
       - cell-types.md

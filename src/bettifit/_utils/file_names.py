@@ -153,8 +153,9 @@ def _with_files(settings: Mapping[str, Any], rename: Callable[[str], str]) -> di
 
     changes: dict[str, Callable[[Any], Any]] = {
         **dict.fromkeys(("data", "first_image"), lambda files: list(map(rename, files))),
-        "model": code,
+        **dict.fromkeys(("model", "order"), code),
         "prior_from": rename,
+        "start": lambda start: rename(start) if "/" in start else start,  # a fit's is a word
         **dict.fromkeys(("models", "summaries"), lambda items: list(map(code, items))),
         **dict.fromkeys(
             ("programs", "imports"), lambda table: {k: section(v) for k, v in table.items()}

@@ -131,6 +131,8 @@ class PhasesOptions(TypedDict, total=False):
     groups: Annotated[int, Parameter(name=["--groups"], help="The number of phases to cut the map into. By default as suggested.")]
     snapshot_groups: Annotated[int, Parameter(name=["--snapshot-groups"], help="The number of groups to sort your snapshots into. By default as suggested.")]
     contact: Annotated[float, Parameter(name=["--contact"], help="The distance within which simulated cells count as neighbours. A loop is an H1 bar that dies beyond 1.413 times it. By default the model's, or 1.5 median spacings.")]
+    order: Annotated[str, Parameter(name=["--order"], help="Your own order parameter: a function from an array of positions to a number. Name it as `my_order.py:sortedness`, or in Python pass it. By default only the mean number of neighbours.")]
+    start: Annotated[str, Parameter(name=["--start"], help="A file of cells, from whose first frame every run starts. In Python it may also be a table or an array of positions. By default each run draws its own.")]
     at: Annotated[list[int], Parameter(name=["--at"], help="The frames of a movie to place and group. Repeat it for more. By default the last.")]
     robustness: Annotated[bool, Parameter(name=["--robustness"], help="Add the distances between phases under cropping, lost cells and time, from 10 runs of each.")]
     model: Annotated[str, Parameter(name=["--model"], help="The model to simulate. Name your own as `my_model.py:Chemotaxis`, or in Python pass it. By default a study's only program; else, for phases, `run-and-tumble`.")]

@@ -224,7 +224,7 @@ class JobSettings(Settings):
     @property
     def python_objects(self) -> list[str]:
         """The names of the settings that hold objects, which no study file can."""
-        names = ("model", "models", "summaries", "prior_from", "first_image")
+        names = ("model", "models", "summaries", "prior_from", "first_image", "order", "start")
         given = {name: getattr(self, name, None) for name in names}
         return [
             name

@@ -157,7 +157,10 @@ def _is_category(given: object) -> bool:
     return isinstance(given, str) and given.isidentifier() and given.lower() not in ("nan", "inf")
 
 
-def _with_start(model: Model, setup: Setup, settings: SimulationSettings, start: Tracks) -> Setup:
+def with_start(
+    model: Model, setup: Setup, settings: SetupSettings, start: Tracks, seed: int
+) -> Setup:
+    """Return the set-up that begins with these cells, in the box around them by default."""
     if not model.makes_tracks or settings.cells:
         clash = "cells" if model.makes_tracks else f"the model {model.name}"
         raise InputError(f"A start cannot be used with {clash}. Leave out one of the two.")
@@ -172,7 +175,7 @@ def _with_start(model: Model, setup: Setup, settings: SimulationSettings, start:
     setup = replace(
         setup, placement=units, interval=settings.interval or start.interval or setup.interval
     )
-    return starting_from(setup, start, substream(SeedSequence(settings.seed), "start"))
+    return starting_from(setup, start, substream(SeedSequence(seed), "start"))
 
 
 def simulate(
@@ -183,7 +186,7 @@ def simulate(
     parameters, seed = checked_values(model, given), SeedSequence(settings.seed)
     setup = settings.to_setup(model, parameters)
     if start is not None:
-        setup = _with_start(model, setup, settings, first_frames(start))
+        setup = with_start(model, setup, settings, first_frames(start), settings.seed)
     try:
         output = model.simulate(parameters, setup, seed)
         if not model.makes_tracks:

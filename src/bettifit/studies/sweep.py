@@ -20,8 +20,9 @@ from bettifit.data.priors import Prior
 from bettifit.data.settings import setting
 from bettifit.execution.executor import Executor
 from bettifit.models import Model
+from bettifit.observation.starts import first_frames
 from bettifit.studies.settings import BankSettings, code_in
-from bettifit.studies.simulation import SetupSettings, checked_values
+from bettifit.studies.simulation import SetupSettings, checked_values, with_start
 from bettifit.studies.simulator import (
     Simulator,
     SummaryFunction,
@@ -153,6 +154,7 @@ class Sweep:
         custom_summaries: Mapping[str, Code] | None = None,
         *,
         needs_tracks: bool = True,
+        start: object = None,
     ) -> "Sweep":
         """Check the grid and the set-up. Nothing is simulated or written yet."""
         model = model.for_types(settings.cell_types)
@@ -163,6 +165,8 @@ class Sweep:
             checked = checked_values(model, settings.constants | corner)
         fixed = {name: value for name, value in checked.items() if name not in axes}
         setup = settings.to_setup(model, fixed)
+        if start is not None:
+            setup = with_start(model, setup, settings, first_frames(start), settings.seed)
         plan = Plan(
             seed=settings.seed,
             setup=fingerprint(setup) if model.makes_tracks else None,

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 LENGTHS = "model lengths"
 MEASURES = {
     "neighbours": "⟨n⟩ (neighbours of a cell)",
+    "order": "your order parameter",
     "loops": "loops in a snapshot",
     "loop_diameter": f"mean loop diameter ({LENGTHS})",
 }
@@ -140,6 +141,27 @@ def _phase_diagram(
     ]
     tight = {"columnspacing": 0.9, "handlelength": 0.9, "handletextpad": 0.4, "fontsize": "small"}
     figure.legend(handles=key, loc="outside upper center", ncols=across, **tight)
+    return figure
+
+
+def region(result: "PhasesResult", number: int) -> Chart:
+    """Chart the grid points that could have made one snapshot, in the colours of their phases."""
+    (phases, colours), placement = _phases(result), result.placements[number - 1]
+    is_inside = np.isin(np.arange(len(phases)), placement.region)
+    table = tidy(*_points(result), ("phase", phases), ("in the region", is_inside))
+    caption = (
+        f"The grid points in full colour hold 90% of the posterior of snapshot {number}, "
+        f"{placement.snapshot.name}."
+    )
+    return _region(f"region of snapshot {number}", caption, table, _grid(result), colours)
+
+
+@drawing("phase_maps.region", labels=["grid", "colours"])
+def _region(table: pd.DataFrame, grid: Grid, colours: Mapping[str, str]) -> Figure:
+    figure = Figure(figsize=(FIGURE_WIDTH, _height(grid)))
+    axes, (*_, phase, is_inside) = figure.subplots(), columns(table)
+    strength = np.where(is_inside, 1.0, 0.15)[:, None]
+    _paint(axes, grid, 1 - strength * (1 - tints(phase, colours)))
     return figure
 
 

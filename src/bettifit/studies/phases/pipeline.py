@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from bettifit._utils.errors import InputError
+from bettifit._utils.arrays import Floats
+from bettifit._utils.errors import InputError, SimulationError
 from bettifit._utils.file_names import FileNames
 from bettifit.bank import fingerprint
+from bettifit.custom.loading import Code
 from bettifit.custom.resolve import resolve_models
 from bettifit.data.tracks import Tracks
 from bettifit.execution.executor import Executor
@@ -64,7 +66,8 @@ def map_phases(
         np.full(len(runs.simulations), settings.contact) if settings.contact else runs.contacts()
     )
     neighbours = runs.neighbours(contacts)
-    order = runs.mean_by_point(neighbours[:, -1])
+    own_order = _own_order(runs, settings)
+    order = runs.mean_by_point(neighbours[:, -1] if own_order is None else own_order)
     phase_map = PhaseMap.of(runs, order, paper.trapped(sweep), examples, diagram_of, settings)
 
     placements, timelines = _place(sources, runs, examples, phase_map, settings)
@@ -81,6 +84,7 @@ def map_phases(
         contacts=contacts,
         times=runs.times,
         neighbours=neighbours,
+        own_order=own_order,
         holes=[replace(diagram_of, homology=1)(simulation.last) for simulation in runs.simulations],
         sources=sources,
         placements=placements,
@@ -90,6 +94,19 @@ def map_phases(
         timelines=timelines,
         robustness=curves,
     )
+
+
+def _own_order(runs: StageRuns, settings: PhasesSettings) -> Floats | None:
+    """Return the user's order parameter for the last snapshot of each run, if there is one."""
+    if settings.order is None:
+        return None
+    code = Code.of(settings.order)
+    try:
+        with code.running(f"the order parameter {code.name}"):
+            return np.array([float(code.target(run.last.copy())) for run in runs.simulations])
+    except SimulationError as error:
+        cause = str(error).replace("\n", ": ")
+        raise InputError(f"{cause}. It must turn an array of positions into one number.") from error
 
 
 def _simulate(
@@ -128,9 +145,14 @@ def _place(
             LabelledRun(simulation, phases[simulation.point], example=True)
             for simulation in examples.runs.simulations
         ]
-    place = SnapshotClassifier(labelled, phase_map.names, settings).place
+    classifier = SnapshotClassifier(labelled, phase_map.names, settings)
+    place, shape = classifier.place, tuple(map(len, runs.sweep.axes.values()))
     with threadpool_limits(1):  # the regressions are too small to share
-        placements = [place(snapshot) for source in sources for snapshot in source.snapshots]
+        placements = [
+            classifier.with_region(place(snapshot), shape)
+            for source in sources
+            for snapshot in source.snapshots
+        ]
         movies = (source for source in sources if source.timeline)
         return placements, {movie.name: list(map(place, movie.timeline)) for movie in movies}
 
@@ -150,7 +172,11 @@ def sweep_of(settings: PhasesSettings, folder: Path) -> Sweep:
             f"A map has one or two parameters, and this sweep of {model.name} has {free}. Give a "
             "grid for one or two, and a value for each other one."
         )
-    sweep = Sweep.prepare(model, axes, {"snapshots": SNAPSHOTS}, settings, folder)
+    sweep = Sweep.prepare(
+        model, axes, {"snapshots": SNAPSHOTS}, settings, folder, start=settings.start
+    )
+    if settings.order is not None:
+        Code.of(settings.order)  # so that a wrong name is found before any run
     points = sweep.size // sweep.replicates
     if points > MAX_POINTS or sweep.size > MAX_RUNS:
         raise InputError(
@@ -175,7 +201,7 @@ def _box(sweep: Sweep, settings: PhasesSettings) -> tuple[float, ...] | None:
 
 def examples_of(sweep: Sweep, settings: PhasesSettings) -> tuple[list[str], dict[str, list[float]]]:
     """Return the phases and parameters of the published examples, if they name the phases."""
-    return ([], {}) if settings.groups else paper.examples(sweep)
+    return ([], {}) if settings.groups or settings.start is not None else paper.examples(sweep)
 
 
 def claim_of(

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import SeedSequence
 
-from bettifit._utils.arrays import Floats
+from bettifit._utils.arrays import Floats, Ints
 from bettifit._utils.errors import InputError
 from bettifit._utils.seeds import substream
 from bettifit.data.setup import spacing
@@ -29,6 +29,7 @@ from bettifit.studies.phases.ground import (
     without_strays,
 )
 from bettifit.studies.phases.phase_map import DiagramMaker, SweepRun, diagrams_of
+from bettifit.studies.phases.region import MIN_VIEWS, RegionFinder
 from bettifit.studies.phases.settings import PhasesSettings
 from bettifit.studies.phases.snapshots import MIN_CELLS, Snapshot
 from bettifit.topology import pairwise_wasserstein
@@ -83,6 +84,7 @@ class SnapshotPlacement:
     empty_share: float = 0.0  # of its field, which the windows keep out of
     nearest: tuple[NearRun, ...]
     point: int | None  # the nearest grid point of its phase
+    region: tuple[int, ...] = ()  # the grid points that could have made it, the likeliest first
     window: Floats  # the cells of the most typical one
     view: Floats  # the same cells, in the map's units
     bars: Floats  # of `view`
@@ -115,6 +117,8 @@ class _Reference:
     max_elongation: float
     classifier: LandmarkClassifier
     recall: Floats
+    training_views: list[Floats]
+    sources: Ints  # the run of each of those
 
 
 class SnapshotClassifier:
@@ -140,6 +144,7 @@ class SnapshotClassifier:
         )
         self._references: dict[int, _Reference] = {}
         self._with_empty_ground: dict[str, bool] = {}
+        self._finders: dict[_Reference, RegionFinder | None] = {}
 
     def place(self, snapshot: Snapshot) -> SnapshotPlacement:
         """Return a snapshot's phase, judged in windows if it is large or has empty ground."""
@@ -164,6 +169,28 @@ class SnapshotClassifier:
             empty_share=empty_share,
             point=None,
         )
+
+    def with_region(
+        self, placement: SnapshotPlacement, shape: tuple[int, ...]
+    ) -> SnapshotPlacement:
+        """Add the snapshot's region of a grid of that shape, if the map has the runs for one."""
+        if placement.phase == RESEMBLES_NONE:
+            return placement
+        reference = self._reference(len(placement.window))
+        if reference not in self._finders:
+            self._finders[reference] = self._finder(reference, shape)
+        finder = self._finders[reference]
+        return replace(placement, region=tuple(finder(placement.view).tolist()) if finder else ())
+
+    def _finder(self, reference: _Reference, shape: tuple[int, ...]) -> RegionFinder | None:
+        by_run: dict[int, list[Floats]] = {}
+        for run, view in zip(reference.sources.tolist(), reference.training_views, strict=True):
+            if not self.labelled[run].example:
+                by_run.setdefault(run, []).append(view)
+        if sum(map(len, by_run.values())) < MIN_VIEWS:
+            return None
+        points = np.array([self.labelled[run].simulation.point for run in by_run])
+        return RegionFinder(list(by_run.values()), points, shape, self.spacing)
 
     def _has_empty_ground(self, phase: str) -> bool:
         """Tell whether what looks like empty ground belongs to this phase, as in a ring."""
@@ -280,6 +307,8 @@ class SnapshotClassifier:
             max_elongation=max(3, *(1.2 * elongation(view) for view in views)),
             classifier=LandmarkClassifier(training),
             recall=training.recall(),
+            training_views=views,
+            sources=sources,
         )
 
     def _landmark_distances(self, views: list[Floats], landmarks: list[list[Floats]]) -> Floats:

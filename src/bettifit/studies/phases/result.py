@@ -69,6 +69,7 @@ class PhasesResult(Result):
     contacts: Floats  # for each of the simulations
     times: Floats
     neighbours: Floats  # (simulations, times)
+    own_order: Floats | None = None  # the user's, for each of the simulations
     holes: Sequence[Floats]  # the H1 diagram of each simulation's last snapshot
     sources: Sequence[SnapshotSource]
     placements: Sequence[SnapshotPlacement]
@@ -114,6 +115,8 @@ class PhasesResult(Result):
             "loops": list(map(len, self.diameters)),
             "loop_diameter": [sizes.mean() if len(sizes) else np.nan for sizes in self.diameters],
         }
+        if self.own_order is not None:
+            measures["order"] = self.own_order
         parameters = pd.DataFrame([simulation.parameters for simulation in self.simulations])
         parameters = parameters.rename(columns={name: f"{name}_value" for name in measures})
         return parameters.assign(**measures)
@@ -121,7 +124,10 @@ class PhasesResult(Result):
     @cached_property
     def summary(self) -> pd.DataFrame:
         """Return a table with a row for each phase, with the means over its runs."""
-        means = self.runs.groupby("phase")[["cells", "neighbours", "loops", "loop_diameter"]].mean()
+        own = [] if self.own_order is None else ["order"]
+        means = self.runs.groupby("phase")[
+            ["cells", "neighbours", "loops", "loop_diameter", *own]
+        ].mean()
         points = [
             np.sum(self.phase_map.phase == self.phase_map.names.index(p)) for p in self.phases
         ]
@@ -137,14 +143,32 @@ class PhasesResult(Result):
     def snapshots(self) -> pd.DataFrame:
         """Return a table with a row for each snapshot, with its phase."""
         pairs = zip(self.placements, self.snapshot_groups.tolist(), strict=True)
-        return pd.DataFrame([_row(placement) | {"group": group} for placement, group in pairs])
+        return pd.DataFrame(
+            [_row(each) | {"group": group} | self._ends(each) for each, group in pairs]
+        )
+
+    def _ranges(self, placement: SnapshotPlacement) -> dict[str, tuple[float, float]]:
+        """Return the least and the greatest value of each parameter in a snapshot's region."""
+        points = self.sweep.points if placement.region else {}
+        inside = {name: values[list(placement.region)] for name, values in points.items()}
+        return {name: (float(x.min()), float(x.max())) for name, x in inside.items()}
+
+    def _ends(self, placement: SnapshotPlacement) -> dict[str, float]:
+        return {
+            f"{name}_{end}": value
+            for name, ends in self._ranges(placement).items()
+            for end, value in zip(("low", "high"), ends, strict=True)
+        }
 
     @property
     def answer(self) -> str:
         """Return the phase of each snapshot, or else the phases of the model, in plain words."""
         if len(self.placements) == 1:
             name = self.placements[0].snapshot.name if self.settings.data else "Your snapshot"
-            return f"{name} {self.verdict(self.placements[0])}."
+            ranges = self._ranges(self.placements[0]).items()
+            spans = " and ".join(f"{key} {low:g} to {high:g}" for key, (low, high) in ranges)
+            region = spans and f" With 90% probability, it lies in a region within {spans}."
+            return f"{name} {self.verdict(self.placements[0])}.{region}"
         if self.placements:
             counts = self.snapshots["phase"].value_counts()
             parts = ", ".join(f"{n} {self.title(str(name))}" for name, n in counts.items())
@@ -286,6 +310,7 @@ def _entry(placement: SnapshotPlacement) -> dict[str, Any]:
     return _row(placement) | {
         "probabilities": placement.probabilities,
         "windows": placement.windows,
+        "region": placement.region,
         "nearest": [
             {
                 "parameters": near.simulation.parameters,

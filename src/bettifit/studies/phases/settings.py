@@ -1,12 +1,16 @@
 """What a user can set for a map of phases."""
 
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import field_validator
 
+from bettifit.custom.loading import name_of
 from bettifit.data.settings import Positive, setting
 from bettifit.io.settings import SnapshotReadingSettings
+from bettifit.studies.settings import code_in
 from bettifit.studies.sweep import SweepSettings, read_grid
 
 
@@ -49,6 +53,23 @@ class PhasesSettings(SweepSettings, SnapshotReadingSettings):
         "dies beyond 1.413 times it.",
         by_default="the model's, or 1.5 median spacings",
     )
+    order: Any = setting(
+        None,
+        "[Your own order parameter](phases.md#your-own-order-parameter-and-start): a function from "
+        "an array of positions to a number. Name it as `my_order.py:sortedness`, or in Python "
+        "pass it.",
+        by_default="only the mean number of neighbours",
+        accepts=object,
+        form="text",
+    )
+    start: Any = setting(
+        None,
+        "A file of cells, from whose first frame every run starts. In Python it may also be a "
+        "table or an array of positions.",
+        by_default="each run draws its own",
+        accepts=object,
+        form="text",
+    )
     at: tuple[int, ...] = setting(
         (),
         "The frames of a movie to place and group.",
@@ -68,3 +89,17 @@ class PhasesSettings(SweepSettings, SnapshotReadingSettings):
     @classmethod
     def _list_frames(cls, given: Any) -> Any:
         return given if isinstance(given, list | tuple | range) else [given]
+
+    @field_validator("start", mode="before")
+    @classmethod
+    def _read_start(cls, given: Any) -> Any:
+        return Path(given).expanduser() if isinstance(given, str | os.PathLike) else given
+
+    def _paths_from(self, folder: Path) -> dict[str, Any]:
+        start = folder / self.start if isinstance(self.start, Path) else self.start
+        return super()._paths_from(folder) | {"order": code_in(folder, self.order), "start": start}
+
+    def repeatable(self) -> dict[str, Any]:
+        """Return the settings as a study file holds them, with Python objects by name."""
+        names = {"order": name_of(self.order), "start": "an array"}
+        return super().repeatable() | {k: x for k, x in names.items() if k in self.python_objects}
