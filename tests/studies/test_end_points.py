@@ -1,6 +1,7 @@
 """Fits of fixed images, with a model whose end points are known exactly."""
 
 import json
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import pytest
 
 import bettifit as bf
 from bettifit.api.fitting import movie_set_of
+from bettifit.report.fit.methods_text import fit_methods
+from bettifit.studies.end_points.scratches import bare_band
 
 QUICK = {"workers": 1, "progress": False, "predictive_runs": 2, "map": "off"}
 DISC = {"start": "disc", "start_width": 10, "priors": {"D": "loguniform(0.3, 10)"}}
@@ -46,7 +49,8 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def four(folder):
     wells = [colony(seed) for seed in range(4)]
-    return bf.fit(wells, duration=24, model=diffusing, runs=200, output=folder, **DISC, **QUICK)
+    settings = {"model": diffusing, "runs": 200, "output": folder, **DISC, **QUICK}
+    return bf.fit(wells, duration=24, time_unit="h", **settings)
 
 
 def test_four_wells_share_a_bank_and_give_a_sharper_posterior_than_one(four, folder):
@@ -81,8 +85,31 @@ def test_a_count_that_grows_rejects_a_model_that_does_not_divide():
         even(0, cells=120), duration=24, start_cells=40, model="random-walk", runs=120, **QUICK
     )
     assert result.verdict == "none fits"
-    assert "more in number" in " ".join(result.models["random-walk"].misses)
+    assert "rise in number more" in " ".join(result.models["random-walk"].misses)
     assert "rises from 40 to 120" in result.answer
+
+
+def test_a_count_that_falls_rejects_a_model_that_loses_no_cells():
+    settings = {"first_image": even(1, cells=120), "model": "random-walk", "runs": 100}
+    result = bf.fit(even(0, cells=40), duration=24, **settings, **QUICK)
+    assert result.models["random-walk"].goodness.p_value < 1e-6
+    assert "are the images swapped" in result.answer
+
+
+def test_chance_and_clusters_seldom_pass_for_a_scratch():
+    rng = np.random.default_rng(0)
+    patterns = (
+        rng.normal(rng.choice(rng.uniform(0, 100, (clusters, 2)), cells), 4)
+        for cells, clusters, _ in product((80, 300, 2000), (3, 5, 20, 2000), range(15))
+    )
+    assert np.mean([bool(bare_band(points)) for points in patterns]) < 0.02
+
+
+def test_results_are_in_the_stated_unit_of_time_and_the_methods_speak_of_images(four, folder):
+    assert four.movie.prepared.units[1] == "h"
+    methods = fit_methods(four).markdown
+    assert ("4 fixed images" in methods, "after 24 h" in methods) == (True, True)
+    assert "movie" not in methods
 
 
 def test_a_stated_scratch_is_put_where_the_cells_are_fewest(tmp_path):
@@ -152,7 +179,10 @@ def test_the_command_and_an_array_take_images(tmp_path, command, monkeypatch, un
         ([even(0), even(1) / 1000], {}, "units seem to differ"),
         ([even(0), colony(1, axes=3)], {}, "it is in 3D"),
         ([even(0), even(1)], {"first_image": even(2)}, "its own first image"),
-        ([even(0)], {"start": "disc"}, "need a start_width"),
+        ([even(0)], {"first_image": even(1) / 1000}, "units seem to differ"),
+        ([even(0, cells=200).query("abs(y - 40) > 14")], {}, "band from y = .* is nearly bare"),
+        ([even(0)], {"start_width": 5}, "Only a scratch or a disc"),
+        ([even(0)], {"start": "disc"}, "needs its width"),
         ([even(0)], {"start": "scratch", "start_width": 500}, "fills the image"),
         ([even(0)], {"duration": None, "start_cells": 9}, "is for fixed images"),
         ([even(0)], {"model": "migration"}, "cannot be fitted with the model migration"),

@@ -72,6 +72,7 @@ class PreparedMovie:
     decisions: Decisions
 
     is_movie = True  # and otherwise its frames are fixed images
+    better_data = "a longer movie or more cells"
 
     @property
     def units(self) -> tuple[str, str]:

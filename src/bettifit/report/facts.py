@@ -11,6 +11,12 @@ if TYPE_CHECKING:
     from bettifit.studies.necrosis.result import NecrosisResult
 
 _NETWORK_COUNTS = ("nodes", "edges", "junctions", "ends", "components", "loops")
+_FACTS_OF_IMAGES = {
+    "Source": "Source",
+    "Images": "Images",
+    "Cells an image": "Cells a frame",
+    **{label: label for label in ("Cell types", "Positions", "Length unit", "Columns")},
+}
 FIT_IN_WORDS = {
     True: "passes its test of fit",
     False: "fails its test of fit",
@@ -18,8 +24,8 @@ FIT_IN_WORDS = {
 }
 
 
-def facts_of(reading: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """Return labelled lines from `Tracks.describe()`."""
+def facts_of(reading: Mapping[str, Any], *, is_movie: bool = True) -> list[tuple[str, str]]:
+    """Return labelled lines from `Tracks.describe()`, whose frames may be fixed images."""
     first, last = reading["frame_range"]
     min_cells, max_cells = reading["cells_per_frame"]
     interval = "not stated, so times are in frames"
@@ -45,6 +51,9 @@ def facts_of(reading: Mapping[str, Any]) -> list[tuple[str, str]]:
         ("Interval", interval),
         ("Columns", columns),
     ]
+    if not is_movie:
+        texts = dict(facts) | {"Images": f"{reading['frames']:,}"}
+        facts = [(label, texts[key]) for label, key in _FACTS_OF_IMAGES.items()]
     return _with_remarks(facts, reading)
 
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from bettifit._utils.arrays import Floats, Ints
 from bettifit._utils.records import Record
 from bettifit._utils.seeds import substream
+from bettifit._utils.wording import number
 from bettifit.data.cell_types import type_codes
 from bettifit.data.tracks import Tracks
 from bettifit.summaries import diagram_vectors as shape
@@ -25,6 +26,7 @@ from bettifit.summaries.crocker import CrockerSummary
 from bettifit.summaries.feature_groups import (
     CLUSTERS,
     CROWDING,
+    GROWTH,
     LOOPS,
     SPACING,
     Feature,
@@ -32,7 +34,6 @@ from bettifit.summaries.feature_groups import (
 )
 from bettifit.summaries.visual import VisualSummary
 
-COUNT = FeatureGroup("count", "count of cells", "are more in number", "are fewer in number")
 REACH = FeatureGroup("reach", "distance from the start", "have got farther", "have got less far")
 UNLIKE = FeatureGroup("unlike", "mixing of types", "are more mixed", "are more sorted by type")
 ENCLOSING = FeatureGroup(
@@ -73,6 +74,7 @@ class ImageSummary(Summary):
 
     views: Sequence[View]
     unit: float  # the cells' spacing
+    length_unit: str
     types: tuple[str, ...]
 
     @abstractmethod
@@ -124,9 +126,9 @@ class PatternStatistics(ImageSummary):
     _SPREAD = (0, 2, 4, 7, len(patterns.RINGS) + 2)
 
     def _features(self) -> Iterator[Feature]:
-        yield Feature(COUNT, "beside the count at the start")
+        yield Feature(GROWTH, "since the start")
         for low, high in pairwise(patterns.RINGS * self.unit):
-            yield Feature(CROWDING, f"at distances of {low:.2g} to {high:.2g}")
+            yield Feature(CROWDING, f"from {number(low)} to {number(high)} {self.length_unit}")
         for share in patterns.NEAREST_SHARES:
             yield Feature(SPACING, f"at the {share:.0%} quantile")
         for share in patterns.REACH_SHARES:
@@ -190,9 +192,12 @@ class ImageTopology(ImageSummary):
     def _features(self) -> Iterator[Feature]:
         for whose in ("", *(f", in the type {name}" for name in self.types)):
             for group in (CLUSTERS, LOOPS):
-                details = [f"at scale {scale * self.unit:.2g}" for scale in shape.SCALES]
-                details += [f"by the length of bar {k + 1}" for k in range(shape.LONGEST)]
-                details += ["by the total length of the bars", "by the entropy of the bars"]
+                details = [
+                    f"at a scale of {number(scale * self.unit)} {self.length_unit}"
+                    for scale in shape.SCALES
+                ]
+                details += [f"among the {shape.LONGEST} most distinct"] * shape.LONGEST
+                details += ["summed over all scales", "by how many are distinct"]
                 yield from (Feature(group, detail + whose) for detail in details)
         for name in self.types if len(self.views[0].sides) == 2 else ():
             yield Feature(ENCLOSING, f"within loops of the type {name}")

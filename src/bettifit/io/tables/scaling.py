@@ -55,12 +55,12 @@ def read_frames(
     table: Table, columns: dict[str, int], track: Ints
 ) -> tuple[Ints, float | None, str | None]:
     """Return each row's frame number, the interval between frames, and its unit."""
+    interval, given = table.options.get("interval"), standard_unit(table.options.get("time_unit"))
     if not has_time_column(table.headings):
-        return np.zeros(len(track), np.int64), None, None
+        return np.zeros(len(track), np.int64), None, given
     time = columns.get("time")
     timed = [] if time is None else [time]
     stated, place = _stated_unit(table, timed, columns.get("time_unit"), table.time_unit)
-    interval, given = table.options.get("interval"), standard_unit(table.options.get("time_unit"))
     frame = timing.frame_numbers(table, columns["frame"]) if "frame" in columns else None
     if frame is not None and time is None:
         timing.note_stride(table, columns["frame"], frame)

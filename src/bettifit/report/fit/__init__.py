@@ -115,5 +115,5 @@ def _one_movie(result: FitResult, colours: dict[str, str]) -> dict[str, Any]:
             for name, movie in best.items()
             if wound
         ],
-        "facts": facts_of(result.movie.reading),
+        "facts": facts_of(result.movie.reading, is_movie=result.movie.prepared.is_movie),
     }

@@ -33,7 +33,7 @@ def write_dry_run(trial: DryRun, folder: Path) -> None:
             if sample.failures
         },
         colours=colours,
-        facts=facts_of(problem.tracks.describe()),
+        facts=facts_of(problem.tracks.describe(), is_movie=problem.prepared.is_movie),
         **side_by_side(
             problem.prepared, problem.shown(problem.prepared.tracks), simulated, colours
         ),

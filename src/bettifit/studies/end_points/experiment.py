@@ -24,6 +24,7 @@ from bettifit.studies.conditions.design import Design
 from bettifit.studies.conditions.experiment import read_experiment
 from bettifit.studies.end_points.assay import Series, series_of
 from bettifit.studies.end_points.prepare import have_grown, images_of, prepare_images, scales_of
+from bettifit.studies.end_points.scratches import refuse_unstated_scratch
 from bettifit.studies.fit.movie_fit import MovieFit
 from bettifit.studies.fit.movie_set import MovieSet
 from bettifit.studies.fit.problem import FitProblem
@@ -157,6 +158,8 @@ def read_end_points(data: Sequence[Any], settings: FitSettings) -> EndPoints:
     of_row = {row: well.condition for well in (design.wells if design else ()) for row in well.rows}
     conditions = [of_row.get(row, "") for row in range(len(movies))]
     wells = series_of(list(map(require_true_positions, movies)), conditions, settings)
+    if not settings.start:
+        refuse_unstated_scratch(wells)
     by_condition: dict[str, list[Series]] = {}
     for well in wells:
         by_condition.setdefault(well.condition, []).append(well)

@@ -38,6 +38,7 @@ LOCALISATION = 0.3  # spacings, which stand for a step in the prior of that erro
 FRAMES = range(30, 61)  # of a run; the number that meets the times best is taken
 AROUND_DISC = 0.5  # of the cells' extent, the free ground on each side
 MAX_SPACING_RATIO = 5  # between wells; pixels, µm and mm differ by more
+MAX_SPACING_CHANGE = 30  # in one well, whose cells may gather or spread; µm and mm differ by more
 GROWN = 1.15  # times the count at the start
 MAX_START_POINTS = 4000
 
@@ -53,10 +54,23 @@ def scales_of(wells: Sequence[Series]) -> Scales:
             f"its cells lie {max(spacings) / min(spacings):.0f} times as far apart as those of "
             f"{close.reading.source}, so their units seem to differ. Convert one.",
         )
+    for well, last in zip(wells, spacings, strict=True):
+        if well.first is not None:
+            _require_like_spacing(well.first, last)
     length = float(np.exp(np.mean(np.log(spacings))))
     duration = max(well.images[-1].time for well in wells)
     speed, noise = TRAVEL * length / duration, length / duration**0.5
     return Scales(length=length, speed=speed, step_length=LOCALISATION * length, noise=noise)
+
+
+def _require_like_spacing(first: Tracks, at_end: float) -> None:
+    ratio = spacing(np.unique(first.positions, axis=0)) / at_end
+    if (fold := max(ratio, 1 / ratio)) > MAX_SPACING_CHANGE:
+        refuse(
+            first,
+            f"the spacing of its cells differs {fold:.0f}-fold from that in the well's last image, "
+            "so their units seem to differ. Convert one.",
+        )
 
 
 def have_grown(wells: Sequence[Series], settings: FitSettings) -> bool:
@@ -97,6 +111,7 @@ class PreparedImages(PreparedMovie):
     views: Sequence[View]
     notes: tuple[str, ...]
     is_movie = False
+    better_data = "more wells, more times or a first image"
 
     @property
     def choices(self) -> tuple[str, ...]:
@@ -108,6 +123,7 @@ class PreparedImages(PreparedMovie):
         shared: Any = {
             "views": self.views,
             "unit": unit,
+            "length_unit": self.units[0],
             "types": tuple(self.setup.cell_types or ()),
         }
         return SummarySet(
@@ -131,7 +147,16 @@ class PreparedImages(PreparedMovie):
             "persistence, and every speed and rate holds only if the duration is right."
         )
         if self.views[0].start is None:
-            limits += " From an even start, cells that ignore each other leave no trace of a speed."
+            limits += (
+                " The answer assumes that the cells were seeded evenly. From such a start, cells "
+                "that ignore each other leave no trace of a speed."
+            )
+        if not ends:
+            limits += " It also assumes that none divided, since their first count is not known."
+        if first > GROWN * final:
+            limits = (
+                f"No built-in model loses cells. Did some die, or are the images swapped? {limits}"
+            )
         return SeenInImages(
             jumps=(),
             bias=Bias(p_value=1.0, tracks=0, index=0.0),
@@ -216,7 +241,7 @@ def prepare_images(
             typing=typing, staging=Staging(start="random", walls=setup.walls, self_staged_models=())
         ),
         views=views,
-        notes=tuple(_notes(simulated, views, setup, settings)),
+        notes=tuple(_notes(simulated, views, corners[0], setup, settings)),
     )
 
 
@@ -289,20 +314,27 @@ def _seeding(places: Floats, sides: Floats, settings: FitSettings) -> Seeding:
 
 
 def _notes(
-    wells: Sequence[Well], views: Sequence[View], setup: Setup, settings: FitSettings
+    wells: Sequence[Well],
+    views: Sequence[View],
+    corner: Floats,
+    setup: Setup,
+    settings: FitSettings,
 ) -> list[str]:
     length, seeding = setup.placement.length_unit or "units", wells[0].seeding
     times = ", ".join(map(number, sorted({view.time for view in views})))
+    times = f"{times} {setup.placement.time_unit or 'time units'}"
     sides = " × ".join(map(number, wells[0].field))
+    middle = f"{'xy'[seeding.axis]} = {number((corner + seeding.middle)[seeding.axis])} {length}"
     starts = {
         "even": "spread evenly",
-        "scratch": f"beside a scratch {number(seeding.width)} {length} wide, where they are fewest",
+        "scratch": f"beside a scratch {number(seeding.width)} {length} wide, where they are "
+        f"fewest: around {middle} in the first well",
         "disc": f"in a disc {number(seeding.width)} {length} across, at their middle",
     }
     start = starts[seeding.shape] if wells[0].first_image is None else "as in its first image"
     notes = [
-        f"The data are {counted(len(views), 'image')} of {counted(len(wells), 'well')}, at the "
-        f"time{'s' if ',' in times else ''} {times}.",
+        f"The data are {counted(len(views), 'image')} of {counted(len(wells), 'well')}, taken "
+        f"after {times}.",
         f"Each well is simulated in a field of its own, such as {sides} {length}, with "
         f"{setup.walls} walls. That is "
         f"{'the stated region' if settings.region else 'the box around its cells'}.",

@@ -167,7 +167,8 @@ class MovieFit:
     def verdict(self) -> Verdict:
         """Return the verdict on this movie alone."""
         more_runs_help = self.evidence is None or self.evidence.more_runs_help
-        return verdict_on(self.models, by_bic=self.chooses_by_bic, more_runs_help=more_runs_help)
+        instead = "" if more_runs_help else self.prepared.better_data
+        return verdict_on(self.models, by_bic=self.chooses_by_bic, instead_of_runs=instead)
 
     @property
     def seen(self) -> list[str]:

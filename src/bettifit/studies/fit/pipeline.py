@@ -231,14 +231,12 @@ def _steps_of_images(problem: FitProblem) -> Iterator[Step]:
     yield Step(
         "simulation",
         "A simulation ran every well from its start to the times of its images. Failed ones "
-        "counted as rejected. {choices}",
-        {"choices": " ".join(problem.prepared.choices)},
-        of_several={"choices": "Each condition’s wells were fitted together."},
+        "counted as rejected.",
     )
     yield Step(
         "summaries",
         "Each image was summarised by its count of cells, its pair correlation and "
         "nearest-neighbour distances with corrections for the border, and the Betti curves and "
-        "longest bars of its Vietoris–Rips diagrams in dimensions 0 and 1, for all cells and for "
-        "each type.",
+        "longest bars of its Vietoris–Rips diagrams in dimensions 0 and 1{types}.",
+        {"types": ", for all cells and for each type" if problem.prepared.setup.cell_types else ""},
     )

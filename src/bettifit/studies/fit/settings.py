@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, SkipValidation, field_validator, model_validator
 
 from bettifit._utils.errors import InputError
-from bettifit._utils.wording import suggestion
+from bettifit._utils.wording import as_options, suggestion
 from bettifit.custom.imported import ImportSettings
 from bettifit.custom.loading import name_of
 from bettifit.data import cell_types
@@ -264,17 +264,23 @@ class FitSettings(BankSettings, ReadingSettings, SelectionSettings, ConditionSet
     def check_start(self) -> None:
         """Refuse a start that is stated in part, or that only fixed images can have."""
         has_shape = self.start in ("scratch", "disc")
-        if not self.duration and (
-            has_shape
-            or self.start == "even"
-            or self.first_image
-            or self.start_cells
-            or self.start_width
-        ):
-            raise InputError("That start is for fixed images. Give their duration too, as in 48.")
-        if has_shape != bool(self.start_width):
+        names = ("first_image", "start_cells", "start_width")
+        given = [f"The setting {name}" for name in names if getattr(self, name)]
+        given += [f"The start {self.start}"] if has_shape or self.start == "even" else []
+        if given and not self.duration:
             raise InputError(
-                "The starts scratch and disc need a start_width, and no other has one."
+                f"{given[0]} is for fixed images. Give their duration too, as in "
+                f"{as_options(duration=48)}."
+            )
+        if has_shape and not self.start_width:
+            raise InputError(
+                f"A {self.start} needs its width at the start. Add it, as in "
+                f"{as_options(start_width=500)}."
+            )
+        if self.start_width and not has_shape:
+            raise InputError(
+                f"Only a scratch or a disc has a width. Add {as_options(start='scratch')}, or "
+                f"{as_options(start='disc')}."
             )
 
     @field_validator("constraints", mode="before")

@@ -38,8 +38,13 @@ def lowest_bic(models: Mapping[str, ModelFit]) -> str | None:
     return min(scored, key=lambda name: models[name].bic, default=None)
 
 
-def verdict_on(models: Mapping[str, ModelFit], *, by_bic: bool, more_runs_help: bool) -> Verdict:
-    """Judge the models by their probabilities or, as the published methods do, `by_bic`."""
+def verdict_on(
+    models: Mapping[str, ModelFit], *, by_bic: bool, instead_of_runs: str = ""
+) -> Verdict:
+    """Judge the models by their probabilities or, as the published methods do, `by_bic`.
+
+    If more runs would not help, `instead_of_runs` names the data that may.
+    """
     published = lowest_bic(models) if by_bic else None
     leader = published or likeliest(models)
     fit = models[leader]
@@ -87,9 +92,9 @@ def verdict_on(models: Mapping[str, ModelFit], *, by_bic: bool, more_runs_help: 
         )
     else:
         advice = (
-            "More runs should help."
-            if more_runs_help
-            else "More runs are unlikely to help; a longer movie or more cells may."
+            f"More runs are unlikely to help; {instead_of_runs} may."
+            if instead_of_runs
+            else "More runs should help."
         )
         sentence = (
             f"We cannot tell which model explains your cells. The likeliest is {leader}, with "

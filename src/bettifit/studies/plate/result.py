@@ -112,7 +112,7 @@ class PlateResult(FitResult):
     @property
     def verdict(self) -> str:
         """Return the model that the wells name together, or "cannot tell" or "none fits"."""
-        return verdict_on(self.models, by_bic=False, more_runs_help=True).name
+        return verdict_on(self.models, by_bic=False).name
 
     @property
     def leader(self) -> str:
