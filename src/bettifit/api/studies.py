@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from bettifit.data.masks import Masks
+    from bettifit.studies.calibrate.joint_result import JointCalibrationResult
     from bettifit.studies.calibrate.result import CalibrationResult
     from bettifit.studies.measure.result import MeasureResult
     from bettifit.studies.necrosis.result import NecrosisResult
@@ -222,8 +223,8 @@ def wound(
 @lists_settings
 def calibrate(
     *data: object, progress: bool = True, **keywords: Unpack[CalibrateKeywords]
-) -> "CalibrationResult":
-    """Estimate a simulator's parameter behind some observations, from runs at a few values.
+) -> "CalibrationResult | JointCalibrationResult":
+    """Estimate a simulator's parameters behind some observations, from a few of its runs.
 
     Parameters
     ----------
@@ -236,9 +237,9 @@ def calibrate(
 
     Returns
     -------
-    CalibrationResult
+    CalibrationResult or JointCalibrationResult
         Its `answer` is the finding in words, and `estimates` holds the estimates with their
-        intervals.
+        intervals. The second is for runs that vary several parameters.
 
     Examples
     --------

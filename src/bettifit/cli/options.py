@@ -12,7 +12,7 @@ from typing import Annotated, Literal, TypedDict
 from cyclopts import Parameter
 
 # The options that are written NAME=VALUE, each with an example; and those of sizes.
-PAIRS = {"columns": "x=Xpos", "priors": "C=1.5", "setup": "field=500x400", "grid": "C=1,2,3", "constants": "C=1.8"}
+PAIRS = {"columns": "x=Xpos", "priors": "C=1.5", "setup": "field=500x400", "grid": "C=1,2,3", "constants": "C=1.8", "ranges": "rate=1,5"}
 SIZES = ["pixel_size", "spacing"]
 
 
@@ -130,8 +130,8 @@ class PhasesOptions(TypedDict, total=False):
     at: Annotated[list[int], Parameter(name=["--at"], help="The frames of a movie to place and group. Repeat it for more. By default the last.")]
     robustness: Annotated[bool, Parameter(name=["--robustness"], help="Add the distances between phases under cropping, lost cells and time, from 10 runs of each.")]
     model: Annotated[str, Parameter(name=["--model"], help="The model to simulate. Name your own as `my_model.py:Chemotaxis`, or in Python pass it. By default a study's only program; else, for phases, `run-and-tumble`.")]
-    constants: Annotated[list[str], Parameter(name=["--set"], help="A fixed value for each of the model's other constants. Write it as in `--set C=1.8`. Repeat it for more. By default as published.")]
-    replicates: Annotated[int, Parameter(name=["--replicates"], help="The runs at each grid point or value. More make the borders of phases smoother. By default 1 for phases and for `wright-fisher`; else 4.")]
+    constants: Annotated[list[str], Parameter(name=["--set"], help="A fixed value for each of the model's other constants, or for a table's known parameters. Write it as in `--set C=1.8`. Repeat it for more. By default as published.")]
+    replicates: Annotated[int, Parameter(name=["--replicates"], help="The runs at each grid point or value. More make the borders of phases smoother. By default 1 for phases, for `wright-fisher` and for several parameters; else 4.")]
     bank: Annotated[Path, Parameter(name=["--bank"], help="A bank that keeps the simulations. Those that it holds are reused. By default `bank` in the output folder.", group="Running the simulations")]
     threads: Annotated[int, Parameter(name=["--threads"], help="The threads of each run, in BLAS, OpenMP and Numba, and in a program that it starts. More may round sums differently. By default 1.", group="Running the simulations")]
     timeout: Annotated[float, Parameter(name=["--timeout"], help="The seconds after which a run of your own Python model is stopped and tried again. A program has a `timeout` of its own. By default 3600.", group="Running the simulations")]
@@ -172,16 +172,20 @@ class CalibrateOptions(TypedDict, total=False):
     """The options of `calibrate`."""
 
     output: Annotated[Path, Parameter(name=["--output", "-o"], help="The folder for the report, the result and any bank. The same study resumes there. By default `NAME-out`, for a study file `NAME.toml`.")]
-    parameter: Annotated[str, Parameter(name=["--parameter"], help="The table's column, or the model's constant, to estimate. By default a model's only free constant.")]
+    parameter: Annotated[list[str], Parameter(name=["--parameter"], help="The table's column, or the model's constant, to estimate. Several are estimated jointly. Repeat it for more. By default a model's only free constant.")]
     values: Annotated[str, Parameter(name=["--values"], help="The 2 to 200 values at which to simulate: a list, `linspace(a, b, n)` or `geomspace(a, b, n)`. Write it as in `--values 1,2,5`. By default as published, or 7 across the prior.")]
+    ranges: Annotated[list[str], Parameter(name=["--range"], help="With a model and several parameters, the range over which to simulate each: two numbers, or `loguniform(low, high)`. Write it as in `--range rate=1,5`. Repeat it for more. By default that of its prior.")]
+    points: Annotated[int, Parameter(name=["--points"], help="With a model and several parameters, the number of points in the space-filling design. By default 20 for each parameter.")]
+    batch: Annotated[int, Parameter(name=["--batch"], help="With several parameters, the number of points to propose for the next runs. By default 8.")]
+    rounds: Annotated[int, Parameter(name=["--rounds"], help="With a model and several parameters, the number of proposed batches to simulate before answering. By default none.")]
     features: Annotated[str, Parameter(name=["--features"], help="The columns that are features, whatever they are called. Write it as in `--features length,loops`. By default all that both sides have.")]
     summaries: Annotated[str, Parameter(name=["--summaries"], help="Your own functions of the model's output, which give the features. Write it as in `--summaries my_summary.py:spread`.")]
     preset: Annotated[Literal["wright-fisher", "tumour"], Parameter(name=["--preset"], help="Use the priors published for this simulator, in place of ones scaled to the data.")]
     skip_comparison: Annotated[bool, Parameter(name=["--skip-comparison"], help="Leave out the test of every method on held-out groups, which takes 20 of them at most.")]
     length_unit: Annotated[str, Parameter(name=["--length-unit"], help="The unit of an observed vessel network that states none.")]
     model: Annotated[str, Parameter(name=["--model"], help="The model to simulate. Name your own as `my_model.py:Chemotaxis`, or in Python pass it. By default a study's only program; else, for phases, `run-and-tumble`.")]
-    constants: Annotated[list[str], Parameter(name=["--set"], help="A fixed value for each of the model's other constants. Write it as in `--set C=1.8`. Repeat it for more. By default as published.")]
-    replicates: Annotated[int, Parameter(name=["--replicates"], help="The runs at each grid point or value. More make the borders of phases smoother. By default 1 for phases and for `wright-fisher`; else 4.")]
+    constants: Annotated[list[str], Parameter(name=["--set"], help="A fixed value for each of the model's other constants, or for a table's known parameters. Write it as in `--set C=1.8`. Repeat it for more. By default as published.")]
+    replicates: Annotated[int, Parameter(name=["--replicates"], help="The runs at each grid point or value. More make the borders of phases smoother. By default 1 for phases, for `wright-fisher` and for several parameters; else 4.")]
     bank: Annotated[Path, Parameter(name=["--bank"], help="A bank that keeps the simulations. Those that it holds are reused. By default `bank` in the output folder.", group="Running the simulations")]
     threads: Annotated[int, Parameter(name=["--threads"], help="The threads of each run, in BLAS, OpenMP and Numba, and in a program that it starts. More may round sums differently. By default 1.", group="Running the simulations")]
     timeout: Annotated[float, Parameter(name=["--timeout"], help="The seconds after which a run of your own Python model is stopped and tried again. A program has a `timeout` of its own. By default 3600.", group="Running the simulations")]

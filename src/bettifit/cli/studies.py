@@ -151,7 +151,7 @@ def necrosis(*paths: Path, quiet: bool = False, **options: Unpack[NecrosisOption
 
 
 def calibrate(*files: Path, quiet: bool = False, **options: Unpack[CalibrateOptions]) -> None:
-    """Estimate a simulator's parameter from runs at a few of its values.
+    """Estimate a simulator's parameters from a few of its runs.
 
     Without -o or a study.toml, it writes the folder bettifit-calibration.
 

@@ -11,6 +11,7 @@ from bettifit.report.facts import FIT_IN_WORDS, cautions_of, cost_of
 
 if TYPE_CHECKING:
     from bettifit.measures.base import Measurements
+    from bettifit.studies.calibrate.joint_result import JointCalibrationResult
     from bettifit.studies.calibrate.result import CalibrationResult
     from bettifit.studies.conditions.changes import Change
     from bettifit.studies.fit.dry_run import DryRun
@@ -221,10 +222,26 @@ def format_necrosis(result: "NecrosisResult") -> str:
     return "\n".join(lines + report_line(output))
 
 
-def format_calibration(result: "CalibrationResult") -> str:
+def _format_joint_calibration(result: "JointCalibrationResult") -> str:
+    lines = [result.answer]
+    if len(result.observed) > 1:
+        lines += [f"  {name}: {result.stated(name)}" for name in result.estimates]
+    lines += ["", *result.findings, *result.cautions, *result.timing]
+    lines += [*filter(None, [result.test_in_words]), result.advice]
+    if result.proposal:
+        lines.append(
+            result.next_runs.head(MAX_LISTED).to_string(index=False, float_format="{:.12g}".format)
+        )
+    return "\n".join(lines + report_line(result.settings.output))
+
+
+def format_calibration(result: "CalibrationResult | JointCalibrationResult") -> str:
     """Return the estimates, how far to trust them, and the value to simulate next."""
     from bettifit.inference.calibration import GROUPED
+    from bettifit.studies.calibrate.joint_result import JointCalibrationResult
 
+    if isinstance(result, JointCalibrationResult):
+        return _format_joint_calibration(result)
     lines, held_out, advice = [result.answer], result.held_out, result.calibration.suggestion
     if len(result.observed) > 1:
         lines += [

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 WRITERS = {
     "calibration": "bettifit.report.calibration:write_report",
     "fit": "bettifit.report.fit:write_report",
+    "joint calibration": "bettifit.report.calibration.joint:write_report",
     "measure": "bettifit.report.measure:write_report",
     "necrosis": "bettifit.report.necrosis:write_report",
     "phases": "bettifit.report.phases:write_report",

@@ -89,7 +89,8 @@ class SweepSettings(BankSettings, SetupSettings):
     )
     constants: dict[str, FiniteFloat] = setting(
         {},
-        "A fixed value for each of the model's other constants.",
+        "A fixed value for each of the model's other constants, or for a table's "
+        "[known parameters](calibrate.md#known-values).",
         by_default="as published",
         option="--set",
         form="pairs",
@@ -98,7 +99,7 @@ class SweepSettings(BankSettings, SetupSettings):
     replicates: int | None = setting(
         None,
         "The runs at each grid point or value. More make the borders of phases smoother.",
-        by_default="1 for phases and for `wright-fisher`; else 4",
+        by_default="1 for phases, for `wright-fisher` and for several parameters; else 4",
         ge=1,
     )
 

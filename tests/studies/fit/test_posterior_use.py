@@ -11,7 +11,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import bettifit as bf
-from bettifit.studies.fit.combinations import constrained_combinations
+from bettifit.inference.combinations import constrained_combinations
 from bettifit.studies.fit.estimate import Estimate
 
 SETUP = {"field": (100, 100), "cells": 24, "frames": 10}

@@ -6,9 +6,13 @@ A table is (rows, features), with NaN for a missing value. Each test treats the 
 import numpy as np
 import pandas as pd
 from scipy.special import fdtrc, stdtr
+from scipy.stats import rankdata
 
-from bettifit._utils.arrays import Floats, Ints
+from bettifit._utils.arrays import Bools, Floats, Ints
 from bettifit.inference.calibration.groups import ROUNDING, ratio
+
+INDEPENDENT, ACTS = 0.01, 1e-3  # p-values that tell a parameter of the design from a feature
+MIN_ROWS = 12
 
 
 def trend_test(table: Floats, times: Floats, groups: Floats) -> tuple[Floats, Floats]:
@@ -31,6 +35,60 @@ def trend_test(table: Floats, times: Floats, groups: Floats) -> tuple[Floats, Fl
     unexplained = np.maximum(ratio(total_dof - explained, total_dof - terms, 1), ROUNDING)
     p_values = fdtrc(terms, total_dof - terms, ratio(explained, terms) / unexplained)
     return unexplained, np.asarray(p_values, np.float64)
+
+
+def undeclared_inputs(inputs: Floats, table: Floats, eligible: Bools) -> list[int]:
+    """Return the columns of a table that behave as further parameters of the design do.
+
+    Such a column is spread evenly, is independent of the `inputs` (rows, parameters) and of such
+    columns before it, and changes some feature.
+    """
+
+    def quadratic(values: Floats) -> Floats:
+        ranks = rankdata(values, axis=0) / len(values) - 0.5
+        return np.column_stack([ranks, ranks**2])
+
+    terms, found = [np.ones((len(table), 1)), quadratic(inputs)], []
+    for column in np.flatnonzero(eligible & np.isfinite(table).all(axis=0)).tolist():
+        values = table[:, [column]]
+        if _is_even(values) and _added_terms(terms[:1], terms[1:], values)[0] > INDEPENDENT:
+            terms.append(quadratic(values))
+            found.append(column)
+    features = pd.DataFrame(np.delete(table, found, axis=1)).dropna(axis=1, how="all")
+    filled = features.fillna(features.mean()).to_numpy()
+    return [
+        column
+        for k, column in enumerate(found, 2)
+        if (
+            _added_terms(terms[:k] + terms[k + 1 :], [terms[k]], filled) * filled.shape[1] < ACTS
+        ).any()
+    ]
+
+
+def _is_even(values: Floats) -> bool:
+    """Tell whether a uniform distribution is likelier than a normal, on the likelier scale."""
+    if len(values) < MIN_ROWS or not np.ptp(values):
+        return False
+    scales = [(values, 0.0)]
+    if values.min() > 0:
+        scales.append((np.log(values), np.log(values).mean()))
+    widening = (len(values) + 1) / (len(values) - 1)
+    uniform = min(np.log(widening * np.ptp(x)) + jacobian for x, jacobian in scales)
+    normal = min(0.5 * np.log(2 * np.pi * np.e * x.var()) + jacobian for x, jacobian in scales)
+    return bool(uniform < normal)
+
+
+def _added_terms(base: list[Floats], added: list[Floats], targets: Floats) -> Floats:
+    """Return each target's p-value in an F-test of the `added` terms of a regression."""
+    squares, ranks = [], []
+    for terms in (np.hstack(base), np.hstack(base + added)):
+        weights, _, rank, _ = np.linalg.lstsq(terms, targets)
+        squares.append(((targets - terms @ weights) ** 2).sum(axis=0))
+        ranks.append(int(rank))
+    more, dof = ranks[1] - ranks[0], len(targets) - ranks[1]
+    noise = np.maximum(ratio(squares[1], dof), (1e3 * ROUNDING) ** 2 * (targets**2).mean(axis=0))
+    statistic = ratio(ratio(np.maximum(squares[0] - squares[1], 0), more), noise)
+    return np.nan_to_num(fdtrc(more, dof, statistic), nan=1)
 
 
 def paired_t_test(first: Floats, second: Floats) -> Floats:

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bettifit._utils.arrays import Floats
 from bettifit.report.page import Chart, columns, drawing, rounded, tidy, with_unit
 from bettifit.report.style import (
     BLUE,
@@ -17,6 +18,7 @@ from bettifit.report.style import (
     INK,
     plain_log_ticks,
 )
+from bettifit.studies.calibrate.simulated import unit_of
 
 if TYPE_CHECKING:
     from bettifit.inference.calibration import HeldOut
@@ -28,11 +30,7 @@ _BLANKS = (np.nan, np.nan)
 
 def label_of(result: "CalibrationResult") -> str:
     """Return the parameter's name, with its unit where a model states one."""
-    parameters = result.sweep.model.parameters if result.sweep else ()
-    unit = next(
-        (parameter.unit for parameter in parameters if parameter.name == result.parameter), ""
-    )
-    return with_unit(result.parameter, unit.format(length="length", time="time"))
+    return with_unit(result.parameter, unit_of(result.parameter, result.sweep))
 
 
 def _parameter_axis(axes: Axes, label: str, logarithmic: bool) -> None:
@@ -131,15 +129,22 @@ def _response(table: pd.DataFrame, logarithmic: bool) -> Figure:
 
 def recovery(held: "HeldOut", method: str, label: str) -> Chart:
     """Chart the error of each held-out group's estimate."""
-    values = held.values
+    found = held.predictions[method], held.low, held.high
+    return errors_of("held-out errors", label, held.values, *found)
+
+
+def errors_of(
+    name: str, label: str, values: Floats, estimates: Floats, low: Floats, high: Floats
+) -> Chart:
+    """Chart estimates and their intervals, less the true `values`."""
     table = tidy(
         (f"true {label}", values),
-        (f"estimated minus true {label}", held.predictions[method] - values),
-        (f"low minus true {label}", held.low - values),
-        (f"high minus true {label}", held.high - values),
+        (f"estimated minus true {label}", estimates - values),
+        (f"low minus true {label}", low - values),
+        (f"high minus true {label}", high - values),
     )
     caption = "The error of each group’s estimate when it is held out, with its 95% interval."
-    return _recovery("held-out errors", caption, table)
+    return _recovery(name, caption, table)
 
 
 @drawing("calibration_figures.recovery")

@@ -120,16 +120,16 @@ def _of_phases(settings: Any, folder: Path) -> InitialStages:
 
 
 def _of_calibration(settings: Any, folder: Path) -> InitialStages:
-    from bettifit.studies.calibrate.simulated import TrainingDesign
+    from bettifit.studies.calibrate.simulated import design_of
 
     def check() -> None:
-        from bettifit.studies.calibrate.pipeline import check as check_calibration
+        from bettifit.studies.calibrate.gathering import check as check_calibration
 
         check_calibration(settings, design, folder)
 
     if not settings.simulates:
         raise InputError("This calibration has no runs to plan. Name a model to simulate.")
-    design = TrainingDesign.of(settings, folder)
+    design = design_of(settings, folder)
     return InitialStages([_request_of_sweep(design.sweep, design.stages)], check)
 
 

@@ -28,7 +28,7 @@ _PARAVIEW = (".vtp", ".vti")
 
 def observe(
     item: object,
-    parameter: str,
+    parameter: str | None,
     training: Outputs,
     measurer: Measurer,
     settings: CalibrateSettings,

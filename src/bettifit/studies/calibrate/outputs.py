@@ -1,8 +1,10 @@
 """A simulator's outputs, or measurements of the same things: rows of features, in groups."""
 
-from collections.abc import Iterable, Sequence
+import hashlib
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +67,8 @@ class Outputs:
     labels: pd.DataFrame  # the text of the columns that may tell conditions or replicates apart
     clock: str = ""  # the column that held the times
     notes: tuple[str, ...] = ()
+    # With several parameters, each of the `values` is only a key to their values here.
+    points: Mapping[float, Mapping[str, float]] = field(default_factory=dict)
 
     @classmethod
     def of_runs(
@@ -148,10 +152,15 @@ class Outputs:
         for _, members in keys.groupby(list(keys), dropna=False, sort=not named):
             (sample, value), rows = members.iloc[0], members.index.to_numpy()
             runs = np.split(table[rows], np.flatnonzero(np.diff(self.runs[rows])) + 1)
-            name = ", ".join(filter(None, [sample, "" if np.isnan(value) else f"{value:.12g}"]))
+            name = ", ".join(filter(None, [sample, self._name_of(value)]))
             if named or not np.isnan(table[rows]).all():
                 groups.append(OutputGroup(name=name or "observed", value=float(value), runs=runs))
         return groups
+
+    def _name_of(self, value: float) -> str:
+        if value in self.points:
+            return ", ".join(f"{name} = {x:.12g}" for name, x in self.points[value].items())
+        return "" if np.isnan(value) else f"{value:.12g}"
 
     def digests(self) -> list[str]:
         """Return digests of the first 1, 2, 4... rows of each column at each value.
@@ -179,10 +188,17 @@ class Outputs:
         """Return its spelling among the features, or else among the columns not chosen."""
         return self.column(feature) or _spelling(feature, list(map(str, self.unchosen)))
 
-    def to_dataframe(self, parameter: str) -> pd.DataFrame:
+    def inputs(self, parameter: str = "") -> pd.DataFrame:
+        """Return each row's parameters. Unless there are `points`, the only one must be named."""
+        if not self.points:
+            return pd.DataFrame({parameter: self.values})
+        return pd.DataFrame(self.points).T.reindex(self.values).reset_index(drop=True)
+
+    def to_dataframe(self, parameter: str = "") -> pd.DataFrame:
         """Return a table that reads back as these outputs. A feature keeps any shared name."""
-        name = f"true {parameter}" if parameter in self.features else parameter
-        labels = {name: self.values, "run": self.runs, self.clock: self.times}
+        inputs = self.inputs(parameter).items()
+        labels = {f"true {n}" if n in self.features else n: x.to_numpy() for n, x in inputs}
+        labels |= {"run": self.runs, self.clock: self.times}
         labels = {k: column for k, column in labels.items() if k and k not in self.features}
         return pd.concat([pd.DataFrame(labels), self.features], axis=1)
 
@@ -201,15 +217,58 @@ def read_training(source: Path | pd.DataFrame, parameter: str, features: Sequenc
     if (column := _find(table, parameter)) is None:
         raise table.error(f"{missing} It has {table.names}.")
     table = without_summaries(table, column, _found(table, features))
-    outputs = _outputs(table, column, features, only=bool(features))
+    values = _rounded(table.numbers(column))
+    outputs = _outputs(table, [column], values, features, only=bool(features))
     blank = np.isnan(table.numbers(column))
     table.refuse(column, blank, "is blank. Give every row its value, or remove the row.")
     return outputs
 
 
+def keyed_points(inputs: pd.DataFrame) -> tuple[Floats, dict[float, dict[str, float]]]:
+    """Return a key for each row's point, and the points by key. A row of blanks has the key NaN.
+
+    A key depends on its point alone, so that a table which gains rows keeps its digests.
+    """
+    rounded = np.column_stack([_rounded(column.to_numpy()) for _, column in inputs.items()])
+    number = pd.MultiIndex.from_arrays(list(rounded.T)).factorize(use_na_sentinel=False)[0]
+    keys, points = [], {}
+    for row in rounded[np.unique(number, return_index=True)[1]].tolist():
+        point = {str(n): x + 0.0 for n, x in zip(inputs, row, strict=True) if not math.isnan(x)}
+        digest = hashlib.sha256(repr(sorted(point.items())).encode()).digest()
+        keys.append(float(int.from_bytes(digest[:6])) if point else math.nan)
+        points |= {keys[-1]: point} if point else {}
+    return np.array(keys)[number], points
+
+
+def read_design(
+    source: Path | pd.DataFrame, parameters: Sequence[str], features: Sequence[str]
+) -> Outputs:
+    """Read a table of simulated outputs, in which every row has its value of each parameter."""
+    if both := [name for name in parameters if name in features]:
+        raise InputError(f"{both[0]} is a parameter, so it cannot be a feature. Leave it out.")
+    advice = "Name a column for each parameter, whether it is estimated or known."
+    missing = f"no column is called {parameters[0]!r}. {advice}"
+    table = read_value_table(source, [*parameters, *features], missing)
+    columns: list[int] = []
+    for name in parameters:
+        if (column := _find(table, name)) is None:
+            raise table.error(f"no column is called {name!r}. {advice} It has {table.names}.")
+        if column in columns:
+            raise table.error(f"its column {table.names[column]!r} is named twice. Name it once.")
+        columns.append(column)
+    table = without_summaries(table, columns[0], _found(table, features))
+    inputs = pd.DataFrame(dict(zip(parameters, map(table.numbers, columns), strict=True)))
+    for name, column in zip(parameters, columns, strict=True):
+        blank = inputs[name].isna().to_numpy()
+        table.refuse(column, blank, "is blank. Give every row its value, or remove the row.")
+    keys, points = keyed_points(inputs)
+    outputs = _outputs(table, columns, keys, features, only=bool(features))
+    return replace(outputs, points=points)
+
+
 def read_observed(
     source: Path | pd.DataFrame,
-    parameter: str,
+    parameter: str | None,
     trained: Sequence[str],
     features: Sequence[str],
     clock: str = "",
@@ -217,11 +276,13 @@ def read_observed(
     """Read a table of observations. A column is a feature or the clock if it is so in training."""
     missing = f"it has none of the training features ({', '.join(trained)}). Name its columns so."
     table = read_value_table(source, trained, missing)
-    given = _find(table, parameter)
+    given = None if parameter is None else _find(table, parameter)
     if given is not None and given in {_find(table, name) for name in trained}:
         given = given if table.names[given] == parameter not in trained else None
     table = without_summaries(table, given, _found(table, trained))
-    return _outputs(table, given, trained, only=bool(features), clock=clock, observed=True)
+    inputs = [] if given is None else [given]
+    values = np.full(len(table.rows), np.nan) if given is None else _rounded(table.numbers(given))
+    return _outputs(table, inputs, values, trained, only=bool(features), clock=clock, observed=True)
 
 
 def _found(table: Table, names: Sequence[str]) -> set[int]:
@@ -241,7 +302,8 @@ def _find(table: Table, name: str) -> int | None:
 
 def _outputs(
     table: Table,
-    given: int | None,
+    inputs: Sequence[int],
+    values: Floats,
     chosen: Sequence[str],
     *,
     only: bool,
@@ -250,14 +312,13 @@ def _outputs(
 ) -> Outputs:
     """Sort a table's columns into features, labels and a clock, and its rows into runs.
 
-    `given` is the parameter's column. `chosen` are features whatever they are called, and with
-    `only` no other column is one.
+    `inputs` are the parameters' columns, which gave the `values`. `chosen` are features whatever
+    they are called, and with `only` no other column is one.
     """
     if not len(table.rows):
         raise table.error("it has no rows. Give at least one.")
     asked, timer = _found(table, chosen), _find(table, clock) if clock else None
     times = np.full(len(table.rows), np.nan)
-    values = times if given is None else _rounded(table.numbers(given))
     runs, samples, notes = list[Any](), list[Any](), []
     clock = "" if timer is None else clock
     features: dict[str, Floats] = {}
@@ -267,7 +328,7 @@ def _outputs(
         notes.append(f"Rows of totals or means are left out of {table.source}: {left_out:,}.")
     for column, name in enumerate(table.names):
         word, text = bare_name(name), table.text(column)
-        if column == given or text.isna().all():
+        if column in inputs or text.isna().all():
             continue
         if column not in asked:
             is_sample = SAMPLE.fullmatch(word)

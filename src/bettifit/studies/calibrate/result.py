@@ -30,6 +30,13 @@ MAX_NAMED = 6  # groups in the answer
 MAX_R_HAT = 1.05  # of chains that have mixed
 
 
+def interval_digits(estimate: float, low: float, high: float) -> list[str]:
+    """Format an estimate and its interval's ends, to three digits of the interval's width."""
+    digits = 2 - math.floor(math.log10((high - low) or abs(estimate) or 1))
+    ends = estimate, low, high
+    return [f"{round(x, digits):.12g}" if round(x, digits) else f"{x:.1g}" for x in ends]
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class CalibrationResult(Result):
     """The value of a simulator's parameter that explains each observed group.
@@ -166,11 +173,7 @@ class CalibrationResult(Result):
         list of str
             The estimate, and its interval's low and high ends.
         """
-        digits = 2 - math.floor(
-            math.log10((estimate.high - estimate.low) or abs(estimate.estimate) or 1)
-        )
-        ends = estimate.estimate, estimate.low, estimate.high
-        return [f"{round(x, digits):.12g}" if round(x, digits) else f"{x:.1g}" for x in ends]
+        return interval_digits(estimate.estimate, estimate.low, estimate.high)
 
     def stated(self, estimate: GroupEstimate) -> str:
         """Return an estimate in words, with its interval and any doubt about it.

@@ -16,6 +16,7 @@ from bettifit.studies.calibrate.outputs import Outputs
 MIN_EXPLAINED = 0.5  # of a feature's variance, by a quadratic in time
 TREND_ALPHA, DRIFT_ALPHA = 1e-3, 0.01
 MIN_STEPS = 5  # rows of a run, for their order to show a course
+MAX_WINDOWS = 6  # of time, in which a course is averaged for several parameters
 SLACK = 0.05  # a run covers times this share of the whole span past its ends
 
 
@@ -46,6 +47,41 @@ def aligned(
         return training, observed, []
     cause = f"{driven[0]} changes with {training.clock!r} in {training.source}"
     return _at_same_times(training, observed, features, cause)
+
+
+def aligned_in_windows(
+    training: Outputs, observed: Outputs | None, features: Sequence[str]
+) -> tuple[Outputs, Outputs | None, list[str]]:
+    """Align as `aligned` does, but give a course a feature for each of a few windows of time.
+
+    One mean can tell one parameter. It takes the curve's shape to tell a rate from a capacity.
+    """
+    known, new, notes = aligned(training, observed, features, is_published=False)
+    known = replace(known, features=known.features[list(features)])
+    timed = observed or training
+    times = np.unique(timed.times[np.isfinite(timed.times)])
+    is_course = notes and training.clock and timed.clock == training.clock and len(times) > 1
+    if not is_course or Measurer().is_of_tracks(training.names):
+        return known, new, notes
+    covering = training.take(np.flatnonzero(np.isin(training.runs, known.runs)))
+    simulated, measured = [], []
+    for window in np.array_split(times, min(MAX_WINDOWS, len(times))):
+        part = timed.take(np.flatnonzero(np.isin(timed.times, window)))
+        suffix = f" at {training.clock} " + "–".join(f"{t:g}" for t in np.unique(window[[0, -1]]))
+        means = _at_times_of(part, covering, features, 0 if observed is None else np.inf)
+        simulated.append(means.features.set_axis(means.runs).add_suffix(suffix))
+        measured.append(part.features[list(features)].groupby(part.runs).mean().add_suffix(suffix))
+
+    def with_windows(outputs: Outputs, tables: list[pd.DataFrame]) -> Outputs:
+        table = pd.concat(tables, axis=1).reindex(outputs.runs)
+        return replace(outputs, features=table.reset_index(drop=True))
+
+    note = f"That mean is taken in each of {len(simulated)} windows of time."
+    return (
+        with_windows(known, simulated),
+        new and with_windows(new, measured),
+        [notes[0], note, *notes[1:]],
+    )
 
 
 def share_their_times(observed: Outputs) -> bool:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from bettifit.inference.abc import Convergence
+from bettifit.inference.combinations import Combination, constrained_combinations
 from bettifit.inference.joint import DRAWS
 from bettifit.inference.posterior_checks import PosteriorCheck
-from bettifit.studies.fit.combinations import Combination, constrained_combinations
 from bettifit.studies.fit.estimate import DATA_ARE_THE_LIMIT, Estimate
 from bettifit.studies.fit.goodness_of_fit import (
     MIN_TO_JUDGE,

@@ -45,10 +45,11 @@ class Combination:
     median: float
     high: float
     span: float  # the share of its prior that lies in the interval
+    level: float = INTERVAL_LEVEL
 
     def __str__(self) -> str:
         return (
-            f"{self.formula} = {number(self.median)} ({INTERVAL_LEVEL:.0%} interval "
+            f"{self.formula} = {number(self.median)} ({self.level:.0%} interval "
             f"{number(self.low)} to {number(self.high)})"
         )
 
@@ -60,13 +61,16 @@ class Combination:
             "median": self.median,
             "low": self.low,
             "high": self.high,
-            "level": INTERVAL_LEVEL,
+            "level": self.level,
             "span": self.span,
         }
 
 
 def constrained_combinations(
-    posterior: Mapping[str, Floats], prior: Mapping[str, Floats], units: Mapping[str, str]
+    posterior: Mapping[str, Floats],
+    prior: Mapping[str, Floats],
+    units: Mapping[str, str],
+    interval: tuple[float, float] = INTERVAL,
 ) -> list[Combination]:
     """Return the tightest combinations, given joint draws of the posterior and of the prior."""
     if min(map(len, posterior.values()), default=0) < MIN_DRAWS:
@@ -74,11 +78,17 @@ def constrained_combinations(
 
     def measured(form: str, of: Callable[..., Floats], *names: str) -> Combination:
         after, before = (of(*(draws[name] for name in names)) for draws in (posterior, prior))
-        low, median, high = np.quantile(after, [INTERVAL[0], 0.5, INTERVAL[1]]).tolist()
+        low, median, high = np.quantile(after, [interval[0], 0.5, interval[1]]).tolist()
         span = float(np.mean((low <= before) & (before <= high)))
         formula = form.format(*names)
         return Combination(
-            formula=formula, parameters=names, low=low, median=median, high=high, span=span
+            formula=formula,
+            parameters=names,
+            low=low,
+            median=median,
+            high=high,
+            span=span,
+            level=round(interval[1] - interval[0], 9),
         )
 
     spans = {name: measured("{}", np.asarray, name).span for name in posterior}

@@ -1,0 +1,130 @@
+"""Adaptive importance sampling of a likelihood on the unit cube.
+
+An emulator predicts a thousand points at once for little more than the cost of one, which suits
+this method better than a chain. Each round draws from small normal distributions laid along the
+best points so far, so curved ridges and separate peaks are kept. Every draw is weighted against
+the mixture of all rounds.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+from scipy.stats import qmc
+
+from bettifit._utils.arrays import Floats, Ints
+
+FIRST_DRAWS, COMPONENTS, DRAWS_EACH = 1024, 32, 20
+TARGET_ESS, MAX_ROUNDS = 800, 40
+GUIDES = 256  # the points from which a round's components take their shapes
+WIDENING = 1.5  # of their covariances, so that the tails are reached
+
+
+class WeightedSample(NamedTuple):
+    """Positions (draw, parameter), with weights that sum to one."""
+
+    positions: Floats
+    weights: Floats
+
+    @property
+    def ess(self) -> float:
+        """Return the effective sample size."""
+        return _ess(self.weights)
+
+    def quantiles(self, levels: list[float]) -> Floats:
+        """Return the quantiles of each parameter, as (level, parameter)."""
+        return np.asarray(
+            np.quantile(self.positions, levels, axis=0, weights=self.weights, method="inverted_cdf")
+        )
+
+    def resampled(self, count: int, rng: Generator) -> Floats:
+        """Return draws of equal weight, in a random order."""
+        return self.positions[rng.permutation(_systematic(self.weights, count, rng))]
+
+
+def sample(
+    log_likelihood: Callable[[Floats], Floats], dimensions: int, rng: Generator
+) -> WeightedSample:
+    """Sample the posterior under a uniform prior on the unit cube."""
+    positions = qmc.Sobol(dimensions, rng=rng).random(FIRST_DRAWS)
+    log_values = log_likelihood(positions)
+    density = np.full(FIRST_DRAWS, float(FIRST_DRAWS))  # of all proposals, times their draws
+    mixtures: list[_Mixture] = []
+    for _ in range(MAX_ROUNDS):
+        if _ess(softmax(log_values - np.log(density))) >= TARGET_ESS:
+            break
+        weights = _tempered(log_values, -np.log(density), min_ess=20 * (dimensions + 1))
+        mixtures.append(mixture := _Mixture(positions[_systematic(weights, GUIDES, rng)], rng))
+        new = mixture.draw(rng)
+        new = new[((new >= 0) & (new <= 1)).all(axis=1)]
+        density = np.concatenate(
+            [
+                density + mixture.density(positions),
+                FIRST_DRAWS + np.sum([each.density(new) for each in mixtures], axis=0),
+            ]
+        )
+        positions = np.concatenate([positions, new])
+        log_values = np.concatenate([log_values, log_likelihood(new)])
+    return WeightedSample(positions, softmax(log_values - np.log(density)))
+
+
+def _ess(weights: Floats) -> float:
+    return float(1 / (weights @ weights))
+
+
+def _systematic(weights: Floats, count: int, rng: Generator) -> Ints:
+    marks = (np.arange(count) + rng.random()) / count
+    return np.searchsorted(weights.cumsum(), marks).clip(max=len(weights) - 1)
+
+
+def _tempered(log_values: Floats, log_volumes: Floats, min_ess: float) -> Floats:
+    """Return weights under the highest power of the likelihood that leaves enough points."""
+    for power in 0.6 ** np.arange(40):
+        weights = softmax(power * log_values + log_volumes)
+        if _ess(weights) >= min_ess:
+            break
+    return weights
+
+
+class _Mixture:
+    """Normal distributions, each with the mean and covariance of a neighbourhood of the guides."""
+
+    def __init__(self, guides: Floats, rng: Generator) -> None:
+        dimensions = guides.shape[1]
+        self._origin = guides.mean(axis=0)
+        guides = guides - self._origin
+        overall = guides.T @ guides / len(guides) + 1e-14 * np.eye(dimensions)
+        round_guides = guides @ np.linalg.inv(np.linalg.cholesky(overall)).T
+        centres = rng.choice(len(guides), COMPONENTS, replace=False)
+        nearest = cdist(round_guides[centres], round_guides).argsort(axis=1)
+        # Small neighbourhoods follow a thin ridge, and large ones reach what has been missed.
+        sizes = np.geomspace(8 * dimensions, len(guides), COMPONENTS).astype(int)
+        groups = [guides[row[:size]] for row, size in zip(nearest, sizes, strict=True)]
+        self._means = np.array([group.mean(axis=0) for group in groups])
+        offsets = [group - mean for group, mean in zip(groups, self._means, strict=True)]
+        covariances = WIDENING * np.array([x.T @ x / len(x) for x in offsets]) + 1e-4 * overall
+        self._factors = np.linalg.cholesky(covariances)
+        # The log density is linear in a position's products, so one matrix product gives it all.
+        precisions = np.linalg.inv(covariances)
+        linear = np.einsum("kpq,kq->kp", precisions, self._means)
+        self._terms = np.hstack([-0.5 * precisions.reshape(COMPONENTS, -1), linear]).T
+        self._constants = (
+            -0.5 * (linear * self._means).sum(axis=1)
+            - np.log(self._factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
+            - 0.5 * dimensions * np.log(2 * np.pi)
+        )
+
+    def draw(self, rng: Generator) -> Floats:
+        normal = rng.standard_normal((DRAWS_EACH, *self._means.shape))
+        draws = self._origin + self._means + np.einsum("kpq,ikq->ikp", self._factors, normal)
+        return np.asarray(draws.reshape(-1, len(self._origin)))
+
+    def density(self, positions: Floats) -> Floats:
+        """Return the density times the number of draws."""
+        x = positions - self._origin
+        products = (x[:, :, None] * x[:, None]).reshape(len(x), x.shape[1] ** 2)
+        logs = np.hstack([products, x]) @ self._terms + self._constants
+        return np.asarray(DRAWS_EACH * np.exp(logs.clip(min=-100)).sum(axis=1))
