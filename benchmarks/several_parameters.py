@@ -9,6 +9,7 @@ import json
 import sys
 import time
 import warnings
+from functools import cache
 from pathlib import Path
 
 import emcee
@@ -23,6 +24,7 @@ from threadpoolctl import threadpool_limits
 from bettifit.inference.emulation.emulator import Emulator
 from bettifit.inference.emulation.posterior import posterior_of
 from bettifit.inference.emulation.proposals import propose
+from bettifit.inference.emulation.sampling import sample
 from bettifit.inference.emulation.space import Space
 from bettifit.models.tumour.model import VascularTumour
 from bettifit.summaries.tumour import TumourFeatures
@@ -30,7 +32,7 @@ from bettifit.summaries.tumour import TumourFeatures
 FIRST_SEED = 1000  # the method's constants were chosen on seeds below this
 SIZES = (40, 100, 200)
 TUMOUR = {"D_c": (1, 20), "sprout_rate": (2.5, 10), "branching": (0.001, 0.01)}
-TUMOUR_RUNS = 120
+TUMOUR_RUNS, TUMOUR_FOLDS = 250, 5
 
 
 def growth(points, rng):
@@ -95,7 +97,6 @@ def peer(points, groups, observed, rng, *, timed):
     A short chain of emcee is timed on one observation. The intervals come from the same
     likelihood by importance sampling, which is far cheaper for many observations than a chain each.
     """
-    from bettifit.inference.emulation.sampling import sample
 
     def means_of(many):
         return pd.DataFrame([pd.DataFrame(np.concatenate(runs)).mean() for runs in many])
@@ -120,7 +121,8 @@ def peer(points, groups, observed, rng, *, timed):
         chain = emcee.EnsembleSampler(32, count, log_density, args=[seen[0]], vectorize=True)
         chain.run_mcmc(rng.random((32, count)), 1000)
         seconds = time.process_time() - began
-    samples = (sample(lambda at, row=row: log_density(at, row), count, rng) for row in seen)
+    hints = space.positions(points)
+    samples = (sample(lambda at, row=row: log_density(at, row), hints, rng) for row in seen)
     return [space.values(each.quantiles([0.025, 0.5, 0.975])) for each in samples], seconds
 
 
@@ -159,15 +161,16 @@ def accuracy(folder, sets, methods=("bettifit",)):
     print(pd.DataFrame(rows).groupby(["simulator", "runs", "method"], sort=False).mean())
 
 
+@cache
 def tumour_runs(folder):
     """Return the points of a Sobol design, and five late moments of a run at each."""
-    points = in_box(qmc.Sobol(3, seed=0).random(128), list(TUMOUR.values()))[:TUMOUR_RUNS]
+    points = in_box(qmc.Sobol(3, rng=FIRST_SEED).random(256), list(TUMOUR.values()))[:TUMOUR_RUNS]
     measure, groups = TumourFeatures(), []
     (folder / "tumour").mkdir(parents=True, exist_ok=True)
     for run, point in enumerate(points):
         if not (file := folder / "tumour" / f"{run}.csv").exists():
             values = dict(zip(TUMOUR, point, strict=True))
-            seed = np.random.SeedSequence(run)
+            seed = np.random.SeedSequence([FIRST_SEED, run])
             moments = VascularTumour().simulate(values | {"grid": 32}, None, seed).moments
             table = pd.DataFrame(measure.at(moments[-25::6]), columns=measure.names)
             table.assign(run=run, **values).to_csv(file, index=False)
@@ -175,21 +178,22 @@ def tumour_runs(folder):
     return points, groups
 
 
-def tumour_case(folder, size, third, method):
-    """Estimate a third of the runs, from `size` of the others."""
-    (points, groups), rng = tumour_runs(folder), np.random.default_rng(third)
-    tested = np.array_split(np.arange(len(points)), 3)[third]
+def tumour_case(folder, size, fold, method):
+    """Estimate one fold of the runs, from `size` of the others."""
+    (points, groups), rng = tumour_runs(folder), np.random.default_rng(fold)
+    tested = np.array_split(np.arange(len(points)), TUMOUR_FOLDS)[fold]
     known = np.setdiff1d(np.arange(len(points)), tested)[:size]
     data = points[known], [groups[k] for k in known], [groups[k] for k in tested], rng
-    found = ours(*data) if method == "bettifit" else peer(*data, timed=third == 0)
+    found = ours(*data) if method == "bettifit" else peer(*data, timed=fold == 0)
     return scored(*found, points[tested], list(TUMOUR.values()))
 
 
 def tumour(folder, _):
     print("For", ", ".join(TUMOUR))
-    for size in (40, 80):
+    folds = range(TUMOUR_FOLDS)
+    for size in SIZES:
         for method in ("bettifit", "peer"):
-            files = [folder / "tumour" / f"{size}-{third}-{method}.json" for third in range(3)]
+            files = [folder / "tumour" / f"{size}-{fold}-{method}.json" for fold in folds]
             cases = [kept(f, tumour_case, folder, size, k, method) for k, f in enumerate(files)]
             means = {key: np.nanmean([c[key] for c in cases], axis=0).round(3) for key in cases[0]}
             print(size, method, *(f"{key} {value}" for key, value in means.items()))

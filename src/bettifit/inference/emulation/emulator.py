@@ -27,7 +27,9 @@ SHRINKAGES = (0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7, 1.0)
 FOLDS = 10
 STEP = 1e-3  # of finite differences, in the unit cube
 PRIOR_PRECISION = 12.0  # that of a uniform distribution on the unit interval
-OPTIMISM, MIN_INFLATION = 1.0, 0.9
+# Fitted hyperparameters make a process too sure of itself. Its variances are multiplied by one plus
+# these times the parameters for each point: first that of its mean, and then the whole.
+OPTIMISM_OF_MEAN, OPTIMISM = 6.0, 1.0
 
 
 def min_points(parameters: int) -> int:
@@ -111,6 +113,12 @@ class Emulator:
         """Those of the likelihood's Student tails, which allow for its estimated variances."""
         return float(np.clip(len(self.points) / 2, 4, 30))
 
+    @property
+    def doubt(self) -> float:
+        """The factor by which the variance of each surface's mean is raised."""
+        count, parameters = self.points.shape
+        return float(1 + OPTIMISM_OF_MEAN * parameters / count)
+
     def positions_for(self, response: Response, positions: Floats) -> Floats:
         """Return positions in the emulator's space as positions in that of one response."""
         if response.space is self.space:
@@ -123,7 +131,7 @@ class Emulator:
         for m, response in enumerate(self.responses):
             at, surface = self.positions_for(response, positions), response.surface
             parts[:, :, m] = *surface.predict(at), surface.noise(at)
-        return parts[0], parts[1], parts[2]
+        return parts[0], self.doubt * parts[1], parts[2]
 
     def slopes(self, positions: Floats) -> Floats:
         """Return the derivatives of the means, as (position, response, parameter)."""
@@ -314,5 +322,5 @@ def _cross_validated(emulator: Emulator) -> Emulator:
     return replace(
         emulator,
         correlation=correlation(np.arange(0), shrinkage),
-        inflation=optimism * max(float(ratio(seen, expected)), MIN_INFLATION),
+        inflation=optimism * max(float(ratio(seen, expected)), 1),
     )

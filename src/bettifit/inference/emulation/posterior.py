@@ -54,7 +54,9 @@ def posterior_of(emulator: Emulator, runs: Runs, known: Floats, rng: Generator) 
         positions[:, free] = part
         return positions
 
-    drawn = sample(lambda part: emulator.log_likelihood(seen, completed(part)), free.sum(), rng)
+    # The emulator is sharpest where runs are crowded, as they are after proposals.
+    hints = emulator.points[:, free]
+    drawn = sample(lambda part: emulator.log_likelihood(seen, completed(part)), hints, rng)
     quantiles = completed(drawn.quantiles([INTERVAL[0], 0.5, INTERVAL[1]]))
     draws = completed(drawn.resampled(DRAWS, rng))
     low, estimate, high = np.where(free, space.values(quantiles), known)

@@ -39,6 +39,7 @@ def propose(
     covariances = np.empty((len(emulator.responses), len(positions), len(positions)))
     for m, response in enumerate(emulator.responses):
         covariances[m] = response.surface.covariance(emulator.positions_for(response, positions))
+    covariances *= emulator.doubt
     noise = emulator.predict(candidates)[2].T
 
     def variances() -> Floats:

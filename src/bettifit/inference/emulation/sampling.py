@@ -19,6 +19,7 @@ from bettifit._utils.arrays import Floats, Ints
 
 FIRST_DRAWS, COMPONENTS, DRAWS_EACH = 1024, 32, 20
 TARGET_ESS, MAX_ROUNDS = 800, 40
+PATIENCE = 2  # rounds in which the highest likelihoods must have stopped rising
 GUIDES = 256  # the points from which a round's components take their shapes
 WIDENING = 1.5  # of their covariances, so that the tails are reached
 
@@ -46,17 +47,27 @@ class WeightedSample(NamedTuple):
 
 
 def sample(
-    log_likelihood: Callable[[Floats], Floats], dimensions: int, rng: Generator
+    log_likelihood: Callable[[Floats], Floats], hints: Floats, rng: Generator
 ) -> WeightedSample:
-    """Sample the posterior under a uniform prior on the unit cube."""
-    positions = qmc.Sobol(dimensions, rng=rng).random(FIRST_DRAWS)
+    """Sample the posterior under a uniform prior on the unit cube.
+
+    `hints` (point, parameter) are where a narrow peak may lie. They guide, but get no weight.
+    """
+    dimensions = hints.shape[1]
+    positions = np.concatenate([hints, qmc.Sobol(dimensions, rng=rng).random(FIRST_DRAWS)])
     log_values = log_likelihood(positions)
-    density = np.full(FIRST_DRAWS, float(FIRST_DRAWS))  # of all proposals, times their draws
+    density = np.full(len(positions), float(FIRST_DRAWS))  # of all proposals, times their draws
+    density[: len(hints)] = np.inf
     mixtures: list[_Mixture] = []
+    peaks, elite = [-np.inf] * PATIENCE, 16 * (dimensions + 1)
     for _ in range(MAX_ROUNDS):
-        if _ess(softmax(log_values - np.log(density))) >= TARGET_ESS:
+        weights = softmax(log_values - np.log(density))
+        peaks.append(np.sort(log_values)[-elite // 4])
+        is_climbing = peaks[-1] > peaks[-1 - PATIENCE] + 1
+        if _ess(weights) >= TARGET_ESS and not is_climbing:
             break
-        weights = _tempered(log_values, -np.log(density), min_ess=20 * (dimensions + 1))
+        if is_climbing or _ess(weights) < elite:
+            weights = _exploring(weights, log_values, elite)
         mixtures.append(mixture := _Mixture(positions[_systematic(weights, GUIDES, rng)], rng))
         new = mixture.draw(rng)
         new = new[((new >= 0) & (new <= 1)).all(axis=1)]
@@ -80,13 +91,15 @@ def _systematic(weights: Floats, count: int, rng: Generator) -> Ints:
     return np.searchsorted(weights.cumsum(), marks).clip(max=len(weights) - 1)
 
 
-def _tempered(log_values: Floats, log_volumes: Floats, min_ess: float) -> Floats:
-    """Return weights under the highest power of the likelihood that leaves enough points."""
-    for power in 0.6 ** np.arange(40):
-        weights = softmax(power * log_values + log_volumes)
-        if _ess(weights) >= min_ess:
-            break
-    return weights
+def _exploring(weights: Floats, log_values: Floats, elite: int) -> Floats:
+    """Share half of the weight among at least `elite` points, and give half to the likeliest.
+
+    The second half leads into a peak that is far narrower than its tails.
+    """
+    guiding = np.minimum(weights, np.sort(weights)[-elite]) + 1e-300
+    guiding /= 2 * guiding.sum()
+    guiding[np.argsort(log_values)[-elite:]] += 0.5 / elite
+    return np.asarray(guiding)
 
 
 class _Mixture:

@@ -70,4 +70,4 @@ def _is_logarithmic(values: Floats) -> bool:
     if distinct[0] <= 0 or distinct[-1] < MIN_FOLD * distinct[0]:
         return False
     linear, bent = (np.sum((np.diff(x) / np.ptp(x)) ** 2) for x in (distinct, np.log(distinct)))
-    return bool(bent < 0.9 * linear)
+    return bool(bent < 0.8 * linear)
