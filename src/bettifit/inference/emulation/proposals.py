@@ -33,7 +33,9 @@ def propose(
 ) -> Proposal:
     """Choose `count` points for these posteriors or, with none, for the whole space."""
     targets, candidates = _targets_and_candidates(emulator, posteriors, count, rng)
-    size = len(targets)
+    space, size = emulator.space, len(targets)
+    points = np.unique(space.rounded(space.values(candidates)), axis=0)  # draws may repeat
+    candidates = space.positions(points)
     widths = _Widths(emulator, posteriors, targets)
     positions = np.concatenate([targets, candidates])
     covariances = np.empty((len(emulator.responses), len(positions), len(positions)))
@@ -47,7 +49,7 @@ def propose(
 
     before = widths.at(variances()[:, :size].T)[0]
     chosen: list[int] = []
-    for _ in range(count):
+    for _ in range(min(count, len(points))):
         worth = widths.at(variances()[:, :size].T)[1] / before[:, None]
         totals = variances()[:, size:] + noise
         gains = np.einsum("tpm,mtc->c", worth, covariances[:, :size, size:] ** 2 / totals[:, None])
@@ -61,7 +63,7 @@ def propose(
 
     left = variances()[:, :size].T
     return Proposal(
-        points=emulator.space.rounded(emulator.space.values(candidates[chosen])),
+        points=points[chosen],
         expected_width=narrowing(left),
         least_width=narrowing(0 * left),
     )

@@ -60,7 +60,7 @@ def _label(result: JointCalibrationResult, name: str) -> str:
 def _pair_plots(result: JointCalibrationResult) -> Iterator[tuple[str, Chart]]:
     logarithmic = result.emulator.space.logarithmic
     for group, posterior, colour in zip(result.observed, result.posteriors, COLOURS, strict=False):
-        free, draws = np.flatnonzero(posterior.free), posterior.draws[:MAX_DRAWS]
+        free, draws = np.flatnonzero(posterior.free).tolist(), posterior.draws[:MAX_DRAWS]
         table = tidy(*((_label(result, result.names[k]), rounded(draws[:, k])) for k in free))
         scales = ["log" if logarithmic[k] else "linear" for k in free]
         caption = (

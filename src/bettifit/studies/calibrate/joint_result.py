@@ -270,7 +270,7 @@ class JointCalibrationResult(Result):
                 f"{self.names[k]}{self._in(group)} lies at an end of its range "
                 f"({number(space.low[k])} to {number(space.high[k])}), where its interval is cut "
                 "off. If it can lie beyond, simulate a wider range."
-                for k in np.flatnonzero(each.at_edge)
+                for k in np.flatnonzero(each.at_edge).tolist()
             ]
             if each.ess < MIN_ESS:
                 cautions.append(

@@ -15,6 +15,7 @@ from bettifit.studies.calibrate.outputs import OutputGroup, Outputs, keyed_point
 from bettifit.studies.calibrate.settings import CalibrateSettings
 
 MAX_SCREENED = 2000  # rows
+REACH = 0.1  # of a range, by which a known value may pass it; a design seldom meets its limits
 
 
 def further_parameters(
@@ -35,7 +36,7 @@ def further_parameters(
         # Without a column of runs, a grid's rows at one value of the parameter look like one run.
         eligible = _is_fixed_in_runs(seen, observed).reindex(table.columns, fill_value=True)
     chosen = {training.column(name) for name in settings.features}
-    eligible &= [name not in chosen and not is_condition_name(str(name)) for name in table]
+    eligible &= np.array([n not in chosen and not is_condition_name(str(n)) for n in table])
     rows = np.sort(np.random.default_rng(0).permutation(len(table))[:MAX_SCREENED])
     found = undeclared_inputs(inputs.to_numpy()[rows], table.to_numpy()[rows], eligible.to_numpy())
     names = [str(table.columns[column]) for column in found]
@@ -115,7 +116,8 @@ def known_values(
             )
     known = np.array([stated.get(name, np.nan) for name in parameters])
     for name, value, low, high in zip(parameters, known, space.low, space.high, strict=True):
-        if value < low or value > high:
+        slack = REACH * (high - low)
+        if value < max(low - slack, low / 2 if low > 0 else -np.inf) or value > high + slack:
             raise InputError(
                 f"{observed.source}: {name} is known to be {value:g}, but the runs cover only "
                 f"{low:.3g} to {high:.3g}. Simulate runs around that value."

@@ -192,7 +192,7 @@ class Outputs:
         """Return each row's parameters. Unless there are `points`, the only one must be named."""
         if not self.points:
             return pd.DataFrame({parameter: self.values})
-        return pd.DataFrame(self.points).T.reindex(self.values).reset_index(drop=True)
+        return pd.DataFrame(dict(self.points)).T.reindex(self.values).reset_index(drop=True)
 
     def to_dataframe(self, parameter: str = "") -> pd.DataFrame:
         """Return a table that reads back as these outputs. A feature keeps any shared name."""
@@ -231,7 +231,7 @@ def keyed_points(inputs: pd.DataFrame) -> tuple[Floats, dict[float, dict[str, fl
     """
     rounded = np.column_stack([_rounded(column.to_numpy()) for _, column in inputs.items()])
     number = pd.MultiIndex.from_arrays(list(rounded.T)).factorize(use_na_sentinel=False)[0]
-    keys, points = [], {}
+    keys, points = [], dict[float, dict[str, float]]()
     for row in rounded[np.unique(number, return_index=True)[1]].tolist():
         point = {str(n): x + 0.0 for n, x in zip(inputs, row, strict=True) if not math.isnan(x)}
         digest = hashlib.sha256(repr(sorted(point.items())).encode()).digest()
