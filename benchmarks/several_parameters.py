@@ -190,13 +190,13 @@ def tumour_case(folder, size, fold, method):
 
 def tumour(folder, _):
     print("For", ", ".join(TUMOUR))
-    folds = range(TUMOUR_FOLDS)
     for size in SIZES:
-        for method in ("bettifit", "peer"):
-            files = [folder / "tumour" / f"{size}-{fold}-{method}.json" for fold in folds]
+        # The peer is slow, so the two are compared on the first two folds.
+        for method, count in [("bettifit", TUMOUR_FOLDS), ("bettifit", 2), ("peer", 2)]:
+            files = [folder / "tumour" / f"{size}-{fold}-{method}.json" for fold in range(count)]
             cases = [kept(f, tumour_case, folder, size, k, method) for k, f in enumerate(files)]
             means = {key: np.nanmean([c[key] for c in cases], axis=0).round(3) for key in cases[0]}
-            print(size, method, *(f"{key} {value}" for key, value in means.items()))
+            print(size, method, count, "folds:", *(f"{key} {x}" for key, x in means.items()))
 
 
 def proposal_case(name, seed):

@@ -121,18 +121,24 @@ def test_proposed_runs_narrow_the_answer_more_than_even_ones_and_as_foretold():
         means = np.transpose([a + 0.3 * np.sin(9 * b), b + 0.3 * np.sin(8 * a), a - b])
         return as_runs(means + rng.normal(0, 0.05, means.shape))
 
-    observed = [run for (run,) in simulate(truth.repeat(50, axis=0))]
-    groups = simulate(points := design(30, rng))
-    before = posterior_of(emulator := emulator_of(points, groups), observed, UNKNOWN, rng)
-    proposal = propose(emulator, [before], 16, rng)
+    def span_after(points, groups, observed):
+        return posterior_of(emulator_of(points, groups), observed, UNKNOWN, rng).span
 
-    def narrowing(new):
-        after = emulator_of(np.vstack([points, new]), groups + simulate(new))
-        return (posterior_of(after, observed, UNKNOWN, rng).span / before.span).mean()
-
-    assert len(np.unique(proposal.points, axis=0)) == 16
-    assert (gained := narrowing(proposal.points)) < 0.8 * narrowing(design(16, rng))
-    assert gained == pytest.approx(proposal.expected_width, abs=0.2)
+    shares = []
+    for _ in range(6):  # one design's gain is mostly chance
+        observed = [run for (run,) in simulate(truth.repeat(50, axis=0))]
+        groups = simulate(points := design(30, rng))
+        before = posterior_of(emulator := emulator_of(points, groups), observed, UNKNOWN, rng)
+        proposal = propose(emulator, [before], 16, rng)
+        assert len(np.unique(proposal.points, axis=0)) == 16
+        spans = [
+            span_after(np.vstack([points, new]), groups + simulate(new), observed)
+            for new in (proposal.points, design(16, rng))
+        ]
+        shares.append([*np.mean(spans / before.span, axis=1), proposal.expected_width])
+    proposed, even, foretold = np.mean(shares, axis=0)
+    assert proposed < 0.8 * even
+    assert proposed == pytest.approx(foretold, abs=0.15)
 
 
 def test_a_design_keeps_its_scale_and_its_sign():

@@ -78,5 +78,6 @@ def _label(axis: Axis, name: str, edges: Floats, scale: str, labels: Sequence[st
     elif scale == "log":
         plain_log_ticks(axis, edges[0], edges[-1])
     else:
-        axis.set_major_locator(MaxNLocator(3))
+        # Labels with many decimals would overlap.
+        axis.set_major_locator(MaxNLocator(3 if np.ptp(edges) > 0.03 else 2, min_n_ticks=1))
     axis.set_label_text(name)
