@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 from scipy.optimize import approx_fprime
 
+from bettifit.inference.calibration.screening import undeclared_inputs
 from bettifit.inference.emulation.emulator import Emulator
 from bettifit.inference.emulation.posterior import posterior_of
 from bettifit.inference.emulation.proposals import propose
@@ -145,3 +146,11 @@ def test_a_design_keeps_its_scale_and_its_sign():
     space = Space.around(np.column_stack([np.geomspace(0.01, 10, 30), np.linspace(0, 1, 30)]))
     assert (space.logarithmic.tolist(), space.low[1]) == ([True, False], 0)
     assert space.values(space.positions(np.array([0.5, 0.5]))) == pytest.approx([0.5, 0.5])
+
+
+def test_noise_that_features_share_is_not_taken_for_a_parameter():
+    rng, values = np.random.default_rng(6), np.arange(7.0).repeat(4)[:, None]
+    for _ in range(50):
+        shared = rng.normal(size=(28, 1))
+        table = np.hstack([shared, values + shared + rng.normal(0, 0.1, (28, 1))])
+        assert undeclared_inputs(values, table, np.ones(2, bool)) == []

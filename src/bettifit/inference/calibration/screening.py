@@ -13,6 +13,7 @@ from bettifit.inference.calibration.groups import ROUNDING, ratio
 
 INDEPENDENT, ACTS = 0.01, 1e-3  # p-values that tell a parameter of the design from a feature
 MIN_ROWS = 12
+PLAINLY_EVEN = 100  # rows, below which normal noise often passes for an even spread
 
 
 def trend_test(table: Floats, times: Floats, groups: Floats) -> tuple[Floats, Floats]:
@@ -48,9 +49,16 @@ def undeclared_inputs(inputs: Floats, table: Floats, eligible: Bools) -> list[in
         ranks = rankdata(values, axis=0) / len(values) - 0.5
         return np.column_stack([ranks, ranks**2])
 
+    def has_levels(values: Floats) -> bool:
+        return any(2 * len(set(column)) <= len(column) for column in values.T)
+
+    # Where the parameters are stepped, a further one would be too.
+    needs_levels = has_levels(inputs) and len(table) < PLAINLY_EVEN
     terms, found = [np.ones((len(table), 1)), quadratic(inputs)], []
     for column in np.flatnonzero(eligible & np.isfinite(table).all(axis=0)).tolist():
         values = table[:, [column]]
+        if needs_levels and not has_levels(values):
+            continue
         if _is_even(values) and _added_terms(terms[:1], terms[1:], values)[0] > INDEPENDENT:
             terms.append(quadratic(values))
             found.append(column)
