@@ -154,3 +154,13 @@ def test_noise_that_features_share_is_not_taken_for_a_parameter():
         shared = rng.normal(size=(28, 1))
         table = np.hstack([shared, values + shared + rng.normal(0, 0.1, (28, 1))])
         assert undeclared_inputs(values, table, np.ones(2, bool)) == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_exact_simulator_keeps_both_of_two_mirrored_answers(seed):
+    rng = np.random.default_rng(seed)
+    a, b = (points := design(60, rng)).T
+    emulator = emulator_of(points, as_runs(np.transpose([a + rng.normal(0, 0.03, 60), b * b])))
+    found = posterior_of(emulator, [np.array([[0.1, 0.09]])], UNKNOWN, rng)
+    assert np.abs(found.draws[:, 1]) == pytest.approx(0.3, abs=0.01)
+    assert (found.draws[:, 1] > 0).mean() == pytest.approx(0.5, abs=0.1)

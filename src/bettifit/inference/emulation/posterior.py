@@ -5,16 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from scipy.stats import qmc
 
 from bettifit._utils.arrays import Bools, Floats
-from bettifit.inference.emulation.emulator import Emulator, Observation, Runs
-from bettifit.inference.emulation.sampling import sample
+from bettifit.inference.emulation.emulator import PRIOR_PRECISION, Emulator, Observation, Runs
+from bettifit.inference.emulation.sampling import WIDENING, Mixture, sample
 from bettifit.inference.emulation.space import Space
 
 INTERVAL = (0.025, 0.975)
 DRAWS = 2000
 IMPLAUSIBLE = 0.002
 OPEN_SPAN = 0.75  # an interval that spans this share of the prior says little
+NEEDLE = 0.003  # a posterior this thin, in the unit cube, may have a twin that no draw came near
+STARTS, NEWTON_STEPS = 48, 12
 MAX_HELD_OUT, HELD_OUT_FOLDS = 20, 4
 
 
@@ -56,9 +59,20 @@ def posterior_of(emulator: Emulator, runs: Runs, known: Floats, rng: Generator) 
 
     # The emulator is sharpest where runs are crowded, as they are after proposals.
     hints = emulator.points[:, free]
-    drawn = sample(lambda part: emulator.log_likelihood(seen, completed(part)), hints, rng)
-    quantiles = completed(drawn.quantiles([INTERVAL[0], 0.5, INTERVAL[1]]))
+
+    def log_likelihood(part: Floats) -> Floats:
+        return emulator.log_likelihood(seen, completed(part))
+
+    drawn = sample(log_likelihood, hints, rng)
+    # The draws are in a random order, so the first few stand for all.
     draws = completed(drawn.resampled(DRAWS, rng))
+    covariances = _gauss_newton(emulator, seen, draws[: STARTS // 4], free)[1]
+    if np.median(np.linalg.eigvalsh(covariances)[:, 0]) < NEEDLE**2:
+        even = completed(qmc.Halton(free.sum(), rng=rng).random(STARTS))
+        starts = np.concatenate([draws[: STARTS // 4], even])
+        drawn = sample(log_likelihood, hints, rng, _modes(emulator, seen, starts, free))
+        draws = completed(drawn.resampled(DRAWS, rng))
+    quantiles = completed(drawn.quantiles([INTERVAL[0], 0.5, INTERVAL[1]]))
     low, estimate, high = np.where(free, space.values(quantiles), known)
     # Cut at its peak, a normal has its median 0.3 of its interval from the cut; cut before, less.
     span, to_edge = quantiles[2] - quantiles[0], np.minimum(quantiles[1], 1 - quantiles[1])
@@ -74,6 +88,27 @@ def posterior_of(emulator: Emulator, runs: Runs, known: Floats, rng: Generator) 
         ess=drawn.ess,
         plausibility=emulator.plausibility(seen, draws[:200]),
     )
+
+
+def _gauss_newton(
+    emulator: Emulator, seen: Observation, positions: Floats, free: Bools
+) -> tuple[Floats, Floats]:
+    """Return the step to the peak from each position, and its covariance, were features linear."""
+    residuals, variances = emulator.errors(seen, positions)
+    slopes = emulator.slopes(positions)[..., free] / np.sqrt(variances)[..., None]
+    weighted = (emulator.precision(seen) @ slopes).swapaxes(1, 2)
+    covariances = np.linalg.inv(weighted @ slopes + PRIOR_PRECISION * np.eye(free.sum()))
+    steps = covariances @ weighted @ np.nan_to_num(residuals / np.sqrt(variances))[..., None]
+    return steps[..., 0], covariances
+
+
+def _modes(emulator: Emulator, seen: Observation, positions: Floats, free: Bools) -> Mixture:
+    """Climb from each position, and put a normal distribution where it ends."""
+    positions = positions.copy()
+    for _ in range(NEWTON_STEPS):
+        steps, covariances = _gauss_newton(emulator, seen, positions, free)
+        positions[:, free] = (positions[:, free] + steps.clip(-0.2, 0.2)).clip(0, 1)
+    return Mixture(positions[:, free], WIDENING * covariances)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

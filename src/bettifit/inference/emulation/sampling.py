@@ -47,18 +47,22 @@ class WeightedSample(NamedTuple):
 
 
 def sample(
-    log_likelihood: Callable[[Floats], Floats], hints: Floats, rng: Generator
+    log_likelihood: Callable[[Floats], Floats],
+    hints: Floats,
+    rng: Generator,
+    modes: "Mixture | None" = None,
 ) -> WeightedSample:
     """Sample the posterior under a uniform prior on the unit cube.
 
     `hints` (point, parameter) are where a narrow peak may lie. They guide, but get no weight.
+    The first rounds draw from `modes`, if peaks have been found in another way.
     """
     dimensions = hints.shape[1]
     positions = np.concatenate([hints, qmc.Sobol(dimensions, rng=rng).random(FIRST_DRAWS)])
     log_values = log_likelihood(positions)
     density = np.full(len(positions), float(FIRST_DRAWS))  # of all proposals, times their draws
     density[: len(hints)] = np.inf
-    mixtures: list[_Mixture] = []
+    mixtures: list[Mixture] = []
     peaks, elite = [-np.inf] * PATIENCE, 16 * (dimensions + 1)
     for _ in range(MAX_ROUNDS):
         weights = softmax(log_values - np.log(density))
@@ -68,7 +72,11 @@ def sample(
             break
         if is_climbing or _ess(weights) < elite:
             weights = _exploring(weights, log_values, elite)
-        mixtures.append(mixture := _Mixture(positions[_systematic(weights, GUIDES, rng)], rng))
+        if modes and len(mixtures) <= PATIENCE:
+            mixture = modes
+        else:
+            mixture = _along(positions[_systematic(weights, GUIDES, rng)], rng)
+        mixtures.append(mixture)
         new = mixture.draw(rng)
         new = new[((new >= 0) & (new <= 1)).all(axis=1)]
         density = np.concatenate(
@@ -102,28 +110,33 @@ def _exploring(weights: Floats, log_values: Floats, elite: int) -> Floats:
     return np.asarray(guiding)
 
 
-class _Mixture:
-    """Normal distributions, each with the mean and covariance of a neighbourhood of the guides."""
+def _along(guides: Floats, rng: Generator) -> "Mixture":
+    """Return normal distributions, each with the moments of a neighbourhood of the guides."""
+    dimensions, centred = guides.shape[1], guides - guides.mean(axis=0)
+    overall = centred.T @ centred / len(guides) + 1e-14 * np.eye(dimensions)
+    round_guides = centred @ np.linalg.inv(np.linalg.cholesky(overall)).T
+    centres = rng.choice(len(guides), COMPONENTS, replace=False)
+    nearest = cdist(round_guides[centres], round_guides).argsort(axis=1)
+    # Small neighbourhoods follow a thin ridge, and large ones reach what has been missed.
+    sizes = np.geomspace(8 * dimensions, len(guides), COMPONENTS).astype(int)
+    groups = [guides[row[:size]] for row, size in zip(nearest, sizes, strict=True)]
+    means = np.array([group.mean(axis=0) for group in groups])
+    offsets = [group - mean for group, mean in zip(groups, means, strict=True)]
+    return Mixture(means, WIDENING * np.array([x.T @ x / len(x) for x in offsets]) + 1e-4 * overall)
 
-    def __init__(self, guides: Floats, rng: Generator) -> None:
-        dimensions = guides.shape[1]
-        self._origin = guides.mean(axis=0)
-        guides = guides - self._origin
-        overall = guides.T @ guides / len(guides) + 1e-14 * np.eye(dimensions)
-        round_guides = guides @ np.linalg.inv(np.linalg.cholesky(overall)).T
-        centres = rng.choice(len(guides), COMPONENTS, replace=False)
-        nearest = cdist(round_guides[centres], round_guides).argsort(axis=1)
-        # Small neighbourhoods follow a thin ridge, and large ones reach what has been missed.
-        sizes = np.geomspace(8 * dimensions, len(guides), COMPONENTS).astype(int)
-        groups = [guides[row[:size]] for row, size in zip(nearest, sizes, strict=True)]
-        self._means = np.array([group.mean(axis=0) for group in groups])
-        offsets = [group - mean for group, mean in zip(groups, self._means, strict=True)]
-        covariances = WIDENING * np.array([x.T @ x / len(x) for x in offsets]) + 1e-4 * overall
+
+class Mixture:
+    """Normal distributions, from each of which a round draws equally often."""
+
+    def __init__(self, means: Floats, covariances: Floats) -> None:
+        count, dimensions = means.shape
+        self._origin = means.mean(axis=0)
+        self._means = means - self._origin
         self._factors = np.linalg.cholesky(covariances)
         # The log density is linear in a position's products, so one matrix product gives it all.
         precisions = np.linalg.inv(covariances)
         linear = np.einsum("kpq,kq->kp", precisions, self._means)
-        self._terms = np.hstack([-0.5 * precisions.reshape(COMPONENTS, -1), linear]).T
+        self._terms = np.hstack([-0.5 * precisions.reshape(count, -1), linear]).T
         self._constants = (
             -0.5 * (linear * self._means).sum(axis=1)
             - np.log(self._factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
@@ -131,6 +144,7 @@ class _Mixture:
         )
 
     def draw(self, rng: Generator) -> Floats:
+        """Return one round's draws."""
         normal = rng.standard_normal((DRAWS_EACH, *self._means.shape))
         draws = self._origin + self._means + np.einsum("kpq,ikq->ikp", self._factors, normal)
         return np.asarray(draws.reshape(-1, len(self._origin)))

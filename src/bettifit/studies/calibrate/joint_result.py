@@ -299,7 +299,7 @@ class JointCalibrationResult(Result):
         batch = counted(len(proposal.points), "point")
         if proposal.least_width > WORTHWHILE:
             return (
-                f"More runs can narrow the intervals by only {1 - proposal.least_width:.0%}, so "
+                f"More runs would narrow the intervals by under {1 - WORTHWHILE:.0%}, so "
                 f"more observations or features would help more. The best {batch} to simulate:"
             )
         how = "append their runs to the table"
