@@ -99,7 +99,7 @@ def _gauss_newton(
     weighted = (emulator.precision(seen) @ slopes).swapaxes(1, 2)
     covariances = np.linalg.inv(weighted @ slopes + PRIOR_PRECISION * np.eye(free.sum()))
     steps = covariances @ weighted @ np.nan_to_num(residuals / np.sqrt(variances))[..., None]
-    return steps[..., 0], covariances
+    return steps[..., 0], np.asarray(covariances, np.float64)
 
 
 def _modes(emulator: Emulator, seen: Observation, positions: Floats, free: Bools) -> Mixture:
