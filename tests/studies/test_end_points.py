@@ -112,6 +112,11 @@ def test_results_are_in_the_stated_unit_of_time_and_the_methods_speak_of_images(
     assert "movie" not in methods
 
 
+def test_a_table_of_mechanisms_takes_the_place_of_the_default_models(tmp_path):
+    problem = prepared_of(even(0), tmp_path, duration=9, mechanisms={"repulsion": True})
+    assert [each.model.mechanisms for each in problem.candidates.values()] == [("repulsion",)]
+
+
 def test_a_stated_scratch_is_put_where_the_cells_are_fewest(tmp_path):
     image = even(0, cells=400).query("abs(y - 40) > 8")
     problem = prepared_of(image, tmp_path, duration=9, start="scratch", start_width=20)

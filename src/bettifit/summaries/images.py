@@ -5,7 +5,7 @@ The images of one time are replicates, so each feature is their mean.
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -74,7 +74,7 @@ class ImageSummary(Summary):
 
     views: Sequence[View]
     unit: float  # the cells' spacing
-    length_unit: str
+    length_unit: str = field(compare=False)  # only for the features' wording
     types: tuple[str, ...]
 
     @abstractmethod

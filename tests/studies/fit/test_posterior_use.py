@@ -27,7 +27,7 @@ def walking(parameters, rng, scene):
     steps[:, ::2] *= parameters["fast"] / parameters["slow"]
     steps[..., 0] += {"left": -0.4, "right": 0.4}[parameters["way"]]
     for group in range(parameters["still"]):
-        steps[:, group::5] *= 0.01
+        steps[:, group::3] *= 0.01
     steps[0] = scene.start
     return steps.cumsum(axis=0)
 

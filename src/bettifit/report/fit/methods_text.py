@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import get_args
 
+from bettifit._utils.wording import counted
 from bettifit.inference.checks import SURE
 from bettifit.report.methods import Methods, methods_of
 from bettifit.studies.fit.mechanism_selection import asking_model
@@ -26,6 +27,8 @@ def fit_methods(result: FitResult) -> Methods:
         result.settings.to_toml(),
         result=result,
         movies=movies,
+        images=counted(sum(movie.reading["frames"] for movie in movies), "fixed image"),
+        cells=counted(sum(movie.reading["detections"] for movie in movies), "cell"),
         descriptions=_descriptions(result),
         paragraphs=PARAGRAPHS,
         steps=steps_by_section(result, _steps_of_the_verdict(result)),

@@ -18,7 +18,6 @@ from bettifit.inference.checks import INTERVAL, INTERVAL_LEVEL
 from bettifit.io.tables.plausibility import require_true_positions
 from bettifit.io.write import write_csv
 from bettifit.models import migration
-from bettifit.models.crawling import NAME as MECHANISMS
 from bettifit.observation.prepare import MovieOptions, PreparedMovie
 from bettifit.studies.conditions.design import Design
 from bettifit.studies.conditions.experiment import read_experiment
@@ -200,7 +199,6 @@ def _with_models(settings: FitSettings, wells: Sequence[Series]) -> FitSettings:
     if settings.cell_types:
         models.append(["repulsion", "differential-adhesion"])
     grown = ["division"] if have_grown(wells, settings) else []
-    names = (
-        [MECHANISMS] if settings.mechanisms else ["+".join(m + grown) or "crawling" for m in models]
-    )
+    # A table of mechanisms describes a model of its own, which joins the others later.
+    names = [] if settings.mechanisms else ["+".join(m + grown) or "crawling" for m in models]
     return settings.model_copy(update={"models": (*names, *settings.programs)})
