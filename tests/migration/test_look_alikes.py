@@ -63,3 +63,23 @@ def test_a_push_is_called_repulsion_and_a_turn_is_not():
     turning = avoiding(by_force=False)
     assert not turning["repulsion"].is_needed
     assert "turn from cells in their way" in " ".join(about_mechanisms(turning, seems_biased=False))
+
+
+def flock(seed, cells=50):
+    """Cells that take on their neighbours' velocity, in speed as in direction."""
+    rng = np.random.default_rng(seed)
+    positions, velocity = [rng.uniform(0, 70, (cells, 2))], rng.normal(0, 0.8, (cells, 2))
+    for _ in range(300):
+        near = (1 - np.linalg.norm(positions[-1][:, None] - positions[-1], axis=2) / 10).clip(0)
+        drive = velocity / np.linalg.norm(velocity, axis=1, keepdims=True) - velocity
+        matching = near @ velocity - near.sum(axis=1, keepdims=True) * velocity
+        velocity = velocity + 0.04 * (drive + matching) + rng.normal(0, 0.14, (cells, 2))
+        positions.append(positions[-1] + 0.2 * velocity)
+    seen = rng.normal(positions[::5], 0.1)
+    return mechanisms_of(fit_migration(prepare_movie(bf.Tracks.from_positions(seen))))
+
+
+def test_a_flock_has_no_flow_even_if_its_alignment_cannot_be_claimed():
+    found = flock(8)
+    assert min(found["flow"].probability, found["polar"].probability) > 0.9
+    assert (found["flow"].is_needed, found["polar"].is_needed) == (False, False)

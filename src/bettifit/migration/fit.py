@@ -151,7 +151,7 @@ def _maker_of(cue: Finding, findings: Mapping[str, Finding]) -> Mechanism | None
     """Cells that attract gather at some place, and a flock mills, without any cue."""
     names = {SOURCE: ["attraction"], FLOW: ["attraction", "polar"]}.get(cue.mechanism, [])
     makers = (findings[name] for name in names if findings[name].probability >= SURE)
-    return next((maker.mechanism for maker in makers if maker.is_distinct), None)
+    return next((maker.mechanism for maker in makers if maker.shown), None)
 
 
 def _in_steps(stated: Stated, ruler: Ruler) -> Stated:

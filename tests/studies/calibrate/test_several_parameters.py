@@ -80,6 +80,22 @@ def test_features_that_fix_only_a_product_say_so():
     assert result.draws.prod(axis=1).std() < 0.1 < result.draws["a"].std()
 
 
+def test_an_observation_beyond_the_runs_asks_for_a_wider_range_and_promises_no_gain():
+    result = bf.calibrate(RUNS, measured(9.0, 1.5), **BOTH)
+    assert result.advice.startswith("First simulate a wider range of a")
+    assert not result.parameters["a"].determined
+
+
+def test_a_constant_of_the_runs_that_the_observation_contradicts_is_pointed_out():
+    result = bf.calibrate(RUNS.assign(top=100), SEEN.assign(top=70), **BOTH)
+    assert "top = 70, but every run has 100" in " ".join(result.cautions)
+
+
+def test_a_share_is_never_estimated_above_1():
+    result = bf.calibrate(RUNS.assign(a=A / A.max()), measured(A.max(), 1.5), **BOTH)
+    assert result.draws["a"].max() <= 1
+
+
 def test_a_parameter_that_nothing_responds_to_is_left_open():
     runs = RUNS.assign(c=np.random.default_rng(5).permutation(A))
     result = bf.calibrate(runs, SEEN, parameter=["a", "b", "c"], **QUICK)

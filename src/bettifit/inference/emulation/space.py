@@ -30,6 +30,7 @@ class Space:
         levels = np.array([len(set(values)) for values in points.T])
         margin = np.minimum(0.5 / (levels - 1), MAX_MARGIN)
         below, above = tight.values(np.array([-margin, 1 + margin]))
+        above = np.where((low >= 0) & (high <= 1), above.clip(max=1), above)  # it may be a share
         return cls(
             low=np.where(low >= 0, np.maximum(below, low / 2), below),
             high=np.where(high <= 0, np.minimum(above, high / 2), above),

@@ -36,9 +36,10 @@ class ParameterEstimate:
     estimate: float
     low: float
     high: float
-    known: bool  # it was held at this value
-    determined: bool  # the interval leaves out a quarter or more of the simulated range
-    at_edge: bool  # it may lie beyond that range
+    # These are None where several groups each have their own estimate.
+    known: bool | None  # it was held at this value
+    determined: bool | None  # it explains the features, and leaves out a quarter of the range
+    at_edge: bool | None  # it may lie beyond that range
 
     def __str__(self) -> str:
         if self.known:
@@ -60,7 +61,7 @@ class ParameterEstimate:
 
 
 _UNESTIMATED = ParameterEstimate(
-    estimate=math.nan, low=math.nan, high=math.nan, known=False, determined=False, at_edge=False
+    estimate=math.nan, low=math.nan, high=math.nan, known=None, determined=None, at_edge=None
 )
 
 
@@ -133,7 +134,7 @@ class JointCalibrationResult(Result):
                     low=float(each.low[k]),
                     high=float(each.high[k]),
                     known=not each.free[k],
-                    determined=not each.is_open[k],
+                    determined=not (each.is_open[k] or (each.is_unexplained and each.free[k])),
                     at_edge=bool(each.at_edge[k]),
                 )
                 for k, name in enumerate(self.names)
@@ -244,15 +245,16 @@ class JointCalibrationResult(Result):
     def findings(self) -> list[str]:
         """Return sentences on what the features leave open, and the combinations that they fix."""
         findings = []
-        for group, estimates in self.estimates.items():
+        for group, posterior in self._by_group.items():
             findings += [
                 f"The features{self._in(group)} fix {each} far better than its parts."
                 for each in self.combinations[group]
             ]
-            if loose := [name for name, each in estimates.items() if not each.determined]:
+            if loose := [self.names[k] for k in np.flatnonzero(posterior.is_open)]:
                 findings.append(
-                    f"The features{self._in(group)} do not determine {' or '.join(loose)} alone: "
-                    "the interval spans most of the simulated range."
+                    f"The features{self._in(group)} do not determine {' or '.join(loose)}"
+                    f"{' alone' if self.combinations[group] else ''}: the interval spans most of "
+                    "the simulated range."
                 )
         return findings
 
@@ -297,6 +299,14 @@ class JointCalibrationResult(Result):
         if not (proposal := self.proposal):
             return "Wider ranges, or other features, may show a response."
         batch = counted(len(proposal.points), "point")
+        cut = [
+            name for k, name in enumerate(self.names) if any(p.at_edge[k] for p in self.posteriors)
+        ]
+        if cut or any(each.is_unexplained for each in self.posteriors):
+            return (
+                f"First simulate a wider range of {' and '.join(cut or self.free)}, since runs "
+                f"within these ranges cannot find a value beyond them. The best {batch} within:"
+            )
         if proposal.least_width > WORTHWHILE:
             return (
                 f"More runs would narrow the intervals by under {1 - WORTHWHILE:.0%}, so "

@@ -1,6 +1,6 @@
 """Values of other parameters that the user knows, whether a setting or a column states them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -41,12 +41,23 @@ def further_parameters(
     found = undeclared_inputs(inputs.to_numpy()[rows], table.to_numpy()[rows], eligible.to_numpy())
     names = [str(table.columns[column]) for column in found]
     stated = [name for name in names if name in seen and seen[name].notna().all()]
-    return stated, [
+    return stated, [*_never_simulated(_numbers(training), seen)] + [
         f"{name} looks like another parameter of the runs, and its effect is counted as noise. "
         f"For a narrower answer, add --parameter {name}, or --set {name}=VALUE if you know it."
         for name in names
         if name not in stated
     ]
+
+
+def _never_simulated(runs: pd.DataFrame, seen: pd.DataFrame) -> Iterator[str]:
+    """Yield a caution for each column that the runs all share, and the observation does not."""
+    for name in runs.columns[runs.nunique() == 1].intersection(seen.columns):
+        value, stated = runs[name].max(), seen[name].dropna().to_numpy()
+        if (others := stated[~np.isclose(stated, value, rtol=1e-6, atol=0)]).size:
+            yield (
+                f"The observation has {name} = {others[0]:g}, but every run has {value:g}. If that "
+                "is a parameter, simulate it at the observed value."
+            )
 
 
 def _numbers(outputs: Outputs) -> pd.DataFrame:
