@@ -250,7 +250,7 @@ class JointCalibrationResult(Result):
                 f"The features{self._in(group)} fix {each} far better than its parts."
                 for each in self.combinations[group]
             ]
-            if loose := [self.names[k] for k in np.flatnonzero(posterior.is_open)]:
+            if loose := [self.names[k] for k in np.flatnonzero(posterior.is_open).tolist()]:
                 findings.append(
                     f"The features{self._in(group)} do not determine {' or '.join(loose)}"
                     f"{' alone' if self.combinations[group] else ''}: the interval spans most of "
