@@ -92,9 +92,6 @@ class Summary(ABC):
     name: str
     """The key under which a bank stores the values. It never changes."""
 
-    counts_cells: ClassVar[bool] = False
-    """Whether the features are of the count of cells, which a model may merely copy."""
-
     needs_every_well: ClassVar[bool] = True
     """Whether a plate leaves the summary out unless all its wells have the same features."""
 

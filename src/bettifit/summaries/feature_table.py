@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bettifit._utils.arrays import Bools, Floats, Ints, rounded
 from bettifit.summaries.base import Summary
-from bettifit.summaries.feature_groups import Feature, FeatureGroup
+from bettifit.summaries.feature_groups import GROWTH, Feature, FeatureGroup
 
 
 class FeatureTable:
@@ -48,7 +48,7 @@ class FeatureTable:
     @property
     def of_count(self) -> Bools:
         """Return a mask of the columns that measure the count of cells."""
-        return np.array([summary.counts_cells for summary in self._sources])
+        return np.array([feature.group == GROWTH for feature in self.features])
 
     @property
     def early(self) -> Bools:

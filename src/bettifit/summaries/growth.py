@@ -30,7 +30,6 @@ class GrowthSummary(Summary):
     """The log of the count over that of frame 1, by which simulations have all their cells."""
 
     name = "growth"
-    counts_cells = True
     needs_every_well = False
 
     counts: Ints  # of the data, in each frame

@@ -52,12 +52,17 @@ def further_parameters(
 def _never_simulated(runs: pd.DataFrame, seen: pd.DataFrame) -> Iterator[str]:
     """Yield a caution for each column that the runs all share, and the observation does not."""
     for name in runs.columns[runs.nunique() == 1].intersection(seen.columns):
-        value, stated = runs[name].max(), seen[name].dropna().to_numpy()
-        if (others := stated[~np.isclose(stated, value, rtol=1e-6, atol=0)]).size:
+        value = runs[name].max()
+        if (others := _other_than(value, seen[name])).size:
             yield (
                 f"The observation has {name} = {others[0]:g}, but every run has {value:g}. If that "
                 "is a parameter, simulate it at the observed value."
             )
+
+
+def _other_than(value: float, column: "pd.Series[float]") -> Floats:
+    stated = column.dropna().to_numpy()
+    return np.asarray(stated[~np.isclose(stated, value, rtol=1e-6, atol=0)])
 
 
 def _numbers(outputs: Outputs) -> pd.DataFrame:
@@ -73,13 +78,14 @@ def check_constants(observed: Outputs, training: Outputs, fixed: Mapping[str, ob
     """Refuse an observation that states another value of a constant than the runs were given."""
     table = _numbers(observed)
     for name, value in fixed.items():
-        if name in table and not training.any_column(name) and isinstance(value, int | float):
-            stated = table[name].dropna().to_numpy()
-            if (others := stated[~np.isclose(stated, value, rtol=1e-6, atol=0)]).size:
-                raise InputError(
-                    f"{observed.source}: it states {name} = {others[0]:g}, but {training.source} "
-                    f"was run with {value:g}. Add --set {name}={others[0]:g}, or remove the column."
-                )
+        is_stated = name in table and not training.any_column(name)
+        if not (is_stated and isinstance(value, int | float)):
+            continue
+        if (others := _other_than(value, table[name])).size:
+            raise InputError(
+                f"{observed.source}: it states {name} = {others[0]:g}, but {training.source} "
+                f"was run with {value:g}. Add --set {name}={others[0]:g}, or remove the column."
+            )
 
 
 def expecting(training: Outputs, parameters: Sequence[str]) -> Outputs:

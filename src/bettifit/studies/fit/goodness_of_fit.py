@@ -134,7 +134,7 @@ def steps_of_tests(
 
 def _count_p_value(problem: FitProblem, runs: Runs) -> float:
     """Place the data's growth in a smoothed distribution of the runs', and double the p-value."""
-    columns = problem.table.groups == problem.table.feature_groups.index(GROWTH)
+    columns = problem.table.of_count
     growths = runs.features[:, columns].sum(axis=1)
     if not np.ptp(growths):
         return 1.0
