@@ -1,6 +1,6 @@
 """The fit of a movie, of replicates or of a plate."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -58,11 +58,37 @@ def fit(
     >>> list(result.models), result.models["random-walk"].runs
     (['random-walk'], 5)
     """
+    return _fit(movie_set_of(data, keywords), progress=progress)
+
+
+def _fit(movies: "MovieSet", *, progress: bool) -> "FitResult":
+    from bettifit.api.progress import notify
     from bettifit.studies.fit import pipeline
 
-    movies = movie_set_of(data, keywords)
-    work = partial(pipeline.run_fit, movies, show=partial(_show_readouts, progress=progress))
+    show = partial(_show_readouts, progress=progress)
+    work = partial(pipeline.run_fit, movies, show=show, tell=notify if progress else None)
     return run_study(movies.settings, work, progress=progress)
+
+
+def fit_in_words(
+    data: Sequence[Data],
+    keywords: Mapping[str, Any],
+    in_words: "Callable[[FitResult], str]",
+    *,
+    progress: bool,
+) -> tuple[str, Path | None]:
+    """Return the words for a fit, and its folder. One that has finished is not worked out again."""
+    from bettifit._utils.file_names import FileNames
+    from bettifit.studies.fit.receipt import Receipt
+
+    movies = movie_set_of(data, keywords)
+    receipt = Receipt.of(movies)
+    if not (words := receipt and receipt.answer()):
+        result = _fit(movies, progress=progress)
+        words = FileNames.of(result).in_text(in_words(result))
+        if receipt:
+            receipt.keep(words)
+    return words, movies.settings.output
 
 
 def _show_readouts(readouts: "MeasureResult", *, progress: bool) -> None:

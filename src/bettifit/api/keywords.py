@@ -63,7 +63,7 @@ class FitKeywords(TypedDict, total=False):
     mechanisms: Annotated[str | Sequence[str] | Mapping[str, bool | str], Keyword({}, "Also fit crawling cells with these mechanisms, each switched on or asked about. `ask` alone learns which of them all the data need.")]
     summaries: Annotated[object, Keyword((), "Your own functions of tracks, to compare as well.")]
     imports: Annotated[Mapping[str, Mapping[str, Any]], Keyword({}, "Existing runs by name, each with the settings of an import. Without `models`, they join the default candidates.")]
-    runs: Annotated[int, Keyword(1000, "The simulations of each model from its prior. Naming a model takes at least 100. By default 1000; for a plate, 2000.")]
+    runs: Annotated[int | None, Keyword(None, "The simulations of each model from its prior. Naming a model takes at least 100. If you give a number, every model gets that many. By default 1000, but about 100 for a model that is decisively out; for a plate, 2000.")]
     method: Annotated[Literal["learned", "ensemble", "smc", "abc", "aabc"], Keyword("learned", "The method of inference. `smc` sharpens the posteriors of `learned` with more runs, and `ensemble` suits models that only roughly fit. `abc` and `aabc` are the published methods. By default `learned`.")]
     preset: Annotated[Literal["topaz"] | None, Keyword(None, "Use the published set-up, in place of one taken from the data.")]
     duration: Annotated[float | str | Sequence[float] | None, Keyword(None, "The time from the start to fixed images, which are then fitted in place of a movie. Give one for all the images, or one for each. By default the data are a movie.")]

@@ -72,11 +72,13 @@ class Bank:
         """Add a stage, and its model, to the plan on disk. If it is there, no lock is taken."""
         stored, entry = self._reread(), self.entry_of(stage)
         known = _by_name(stored.stages).get((entry.model, entry.name))
+        if known and known.runs > entry.runs and not self._lacks_any_of(stage, known.runs):
+            entry = known  # a study that needs fewer runs hides none of them
         is_current = stored.revision >= self.plan.revision and stage.model in stored.models
         if not (known and is_current) or (resize and known != entry):
             self.folder.mkdir(parents=True, exist_ok=True)
             with FileLock(self.folder / ".lock"):  # fits of other data may share the bank
-                grown = self._grown(self._reread(), stage)
+                grown = self._grown(self._reread(), stage, entry)
                 write_text(self.folder / "plan.json", grown.model_dump_json(indent=2))
         self._folder_of(stage).mkdir(parents=True, exist_ok=True)
 
@@ -197,9 +199,9 @@ class Bank:
         parts = [self.editions.get(model), self._revised(model, Plan.runs_of)]
         return "+".join(filter(None, parts))
 
-    def _grown(self, stored: Plan, stage: Stage) -> Plan:
+    def _grown(self, stored: Plan, stage: Stage, added: StageEntry) -> Plan:
         """Return the stored plan with this stage, and brought up to our revision."""
-        stages = [*stored.stages, self.entry_of(stage)]
+        stages = [*stored.stages, added]
         if stored.revision < self.plan.revision:
             former = stored.model_copy(update={"stages": (), "earlier": ()})
             earlier = (*stored.earlier, former)
@@ -215,6 +217,9 @@ class Bank:
                 "stages": tuple(_by_name(stages).values()),
             }
         )
+
+    def _lacks_any_of(self, stage: Stage, runs: int) -> bool:
+        return bool(gaps_between((held for held, _ in _listed(self._folder_of(stage))), runs))
 
     def _path_of(self, stage: Stage, runs: range) -> Path:
         return self._folder_of(stage) / f"{runs[0]:07d}-{runs[-1]:07d}.nc"

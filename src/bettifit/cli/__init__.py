@@ -1,5 +1,6 @@
 """The `bettifit` command: arguments in, one call to the API, messages out."""
 
+import atexit
 import errno
 import gc
 import io
@@ -37,6 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _run(arguments: Sequence[str] | None) -> None:
     # Importing and compiling make millions of objects, and collecting as often as usual is slow.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # collecting them on the way out takes half a second
     _spare_bytecode()
     # These load here, so that Ctrl-C is heard meanwhile.
     from cyclopts import CycloptsError

@@ -1,7 +1,5 @@
 """The commands that run or export a study. Their docstrings are the help."""
 
-import atexit
-import gc
 from pathlib import Path
 from typing import Annotated, Unpack
 
@@ -36,7 +34,11 @@ def demo(
 
     truth = ", ".join(f"{name} = {value}" for name, value in DEMO_PARAMETERS.items())
     print(f"The demo's cells come from the {DEMO_MODEL} model, with {truth}.", flush=True)
-    print(text.format_fit(bf.demo(output, **as_keywords(options))))
+    print(
+        text.format_fit(bf.demo(output, **as_keywords(options))),
+        *text.report_line(output),
+        sep="\n",
+    )
 
 
 def measure(*data: Path, quiet: bool = False, **options: Unpack[MeasureOptions]) -> None:
@@ -73,8 +75,11 @@ def fit(
     files, keywords = study_arguments("fit", data, options)
     if dry_run:
         print(text.format_dry_run(bf.dry_run(files, progress=not quiet, **keywords)))
-    else:
-        print(text.format_fit(bf.fit(files, progress=not quiet, **keywords)))
+        return
+    from bettifit.api.fitting import fit_in_words
+
+    words, folder = fit_in_words(files, keywords, text.format_fit, progress=not quiet)
+    print(words, *text.report_line(folder), sep="\n")
 
 
 def init(
@@ -147,7 +152,6 @@ def necrosis(*paths: Path, quiet: bool = False, **options: Unpack[NecrosisOption
     """
     files, keywords = study_arguments("necrosis", paths, options)
     print(text.format_necrosis(bf.necrosis(files, progress=not quiet, **keywords)))
-    atexit.register(gc.freeze)  # collecting Numba's objects on the way out takes half a second
 
 
 def calibrate(*files: Path, quiet: bool = False, **options: Unpack[CalibrateOptions]) -> None:

@@ -119,7 +119,7 @@ def format_fit(result: "FitResult") -> str:
             lines += ["", f"{name}:", *(indent(line, "  ") for line in _fit_lines(part))]
     else:
         lines = _fit_lines(result)
-    return "\n".join(lines + report_line(result.settings.output))
+    return "\n".join(lines)
 
 
 def _fit_lines(result: "FitResult") -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy.spatial import cKDTree
 
 from bettifit._utils.arrays import Floats, Ints
 from bettifit._utils.records import Record
@@ -14,7 +14,7 @@ from bettifit._utils.records import Record
 
 def nearest_distances(positions: Floats) -> Floats:
     """Return the distance from each cell to its nearest neighbour."""
-    return np.ravel(KDTree(positions).query(positions, k=[2])[0])
+    return np.ravel(cKDTree(positions, balanced_tree=False).query(positions, k=[2])[0])
 
 
 def spacing(positions: Floats) -> float:

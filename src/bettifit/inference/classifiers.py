@@ -4,12 +4,11 @@ Trees find sharp boundaries among many summaries. Where the evidence is weak and
 a few, their steps are mostly noise, and a logistic regression on those few does better.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import sklearn  # which loads each of its parts when first used
 from scipy.special import log_softmax
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
 
 from bettifit._utils.arrays import Floats, Ints
 from bettifit.inference.regression import Standardiser
@@ -33,7 +32,7 @@ class Trees(NamedTuple):
     def fit(cls, summaries: Floats, model: Ints) -> Self:
         """Grow the trees with scikit-learn."""
         return cls.of(
-            HistGradientBoostingClassifier(
+            sklearn.ensemble.HistGradientBoostingClassifier(
                 max_iter=50,
                 learning_rate=0.2,
                 max_leaf_nodes=10,
@@ -47,7 +46,7 @@ class Trees(NamedTuple):
         )
 
     @classmethod
-    def of(cls, fitted: HistGradientBoostingClassifier) -> Self:
+    def of(cls, fitted: Any) -> Self:
         """Copy the trees. scikit-learn has them only under private names, which a test guards."""
         trees = [tree.nodes for each_round in fitted._predictors for tree in each_round]
         sizes, nodes = list(map(len, trees)), np.concatenate(trees)
@@ -97,7 +96,8 @@ class SparseLogistic(NamedTuple):
             if clarity.max() < MIN_CLARITY:
                 break
             terms.append(int(clarity.argmax()))
-            fitted = LogisticRegression(C=10, solver="newton-cholesky").fit(basis[:, terms], model)
+            regression = sklearn.linear_model.LogisticRegression(C=10, solver="newton-cholesky")
+            fitted = regression.fit(basis[:, terms], model)
             slopes, intercepts = fitted.coef_.T, fitted.intercept_
         scaling = standardise.columns, standardise.centre, standardise.spread
         return cls(*scaling, np.array(terms, np.int64), slopes, intercepts)

@@ -45,8 +45,19 @@ class JointDensity:
     edges: Edges
 
     @classmethod
-    def learn(cls, descriptions: Floats, shares: Floats, fold: Ints, edges: Edges) -> Self:
-        """Learn from runs, whose descriptions were made without their own parameters."""
+    def learn(
+        cls,
+        descriptions: Floats,
+        shares: Floats,
+        fold: Ints,
+        edges: Edges,
+        *,
+        is_rough: bool = False,
+    ) -> Self:
+        """Learn from runs, whose descriptions were made without their own parameters.
+
+        A rough density keeps to the linear regression, and trains no network.
+        """
         rng, (runs, count) = np.random.default_rng(0), shares.shape
         centre, scale = descriptions.mean(axis=0), descriptions.std(axis=0) + 1e-9
         orders = np.array([np.roll(np.arange(count), k // 2 * (count // 2)) for k in range(FOLDS)])
@@ -73,7 +84,7 @@ class JointDensity:
         sides = (np.not_equal, np.equal)
         training, held_out = (_rows(side(fold, np.c_[:FOLDS]), count) for side in sides)
         networks = Networks.untrained(np.tile(_FIRST_OUTPUTS, (FOLDS * count, 1)), width, rng)
-        if count:
+        if count and not is_rough:
             networks = trained(networks, np.concatenate(inputs), loss, (training, held_out), rng)
         return cls(
             centre=centre,

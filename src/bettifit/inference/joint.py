@@ -78,12 +78,17 @@ class Posterior:
 
     @classmethod
     def learn(
-        cls, summaries: Floats, shares: Floats, support: Support | None = None
+        cls,
+        summaries: Floats,
+        shares: Floats,
+        support: Support | None = None,
+        *,
+        is_rough: bool = False,
     ) -> tuple[Self, Floats]:
         """Return the posterior that some runs teach, and their held-out descriptions."""
         fold, support = folds_of(shares), support or Support([np.empty(0)] * shares.shape[1])
         describer, descriptions = Describer.learn(summaries, shares, fold)
-        density = JointDensity.learn(descriptions, shares, fold, support.edges)
+        density = JointDensity.learn(descriptions, shares, fold, support.edges, is_rough=is_rough)
         return cls(describer, Sampler(density, support.allows, shares[:DRAWS])), descriptions
 
     def draws(self, summaries: Floats, count: int = DRAWS) -> Floats:

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from sklearn.metrics.pairwise import euclidean_distances
 
 from bettifit._utils.arrays import Bools, Floats, Ints
 from bettifit._utils.records import Record
 from bettifit.inference.checks import floored
 from bettifit.inference.folds import folds_of, for_each_fold
-from bettifit.inference.regression import matern
+from bettifit.inference.regression import euclidean_distances, matern
 
 WIDTH = 0.4  # of the kernel, as a share of a prior
 RIDGES = np.geomspace(3e-3, 300, 6)

@@ -7,8 +7,8 @@ summaries, are distributed as in the whole bank. What is learned from them needs
 from typing import Any
 
 import numpy as np
+import sklearn
 from numpy.typing import NDArray
-from sklearn.linear_model import RidgeCV
 
 from bettifit._utils.arrays import Floats, Ints
 from bettifit.inference.regression import Standardiser
@@ -29,7 +29,8 @@ class NearestRuns:
         """
         self.among, self._size = among, size
         self._standardise = Standardiser.of(summaries)
-        fit = RidgeCV(_RIDGES, alpha_per_target=True).fit(self._standardise(summaries), targets)
+        ridge = sklearn.linear_model.RidgeCV(_RIDGES, alpha_per_target=True)
+        fit = ridge.fit(self._standardise(summaries), targets)
         self._slopes = np.atleast_2d(fit.coef_).T
         self._centre = self._place(observed[None])
         self._held: list[list[NDArray[Any]]] = []

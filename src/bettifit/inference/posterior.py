@@ -32,10 +32,16 @@ class LearnedModel:
 
     @classmethod
     def learn(
-        cls, summaries: Floats, shares: Floats, groups: Ints, support: Support | None = None
+        cls,
+        summaries: Floats,
+        shares: Floats,
+        groups: Ints,
+        support: Support | None = None,
+        *,
+        is_rough: bool = False,
     ) -> Self:
         """`summaries` and `shares` have a row for each run; `groups` sorts summaries by topic."""
-        posterior, descriptions = Posterior.learn(summaries, shares, support)
+        posterior, descriptions = Posterior.learn(summaries, shares, support, is_rough=is_rough)
         standardise = posterior.describe.standardise
         held_out = HeldOut.of(posterior.sampler, descriptions, shares, standardise(summaries))
         scaled = standardise(summaries[: len(held_out.truth)])

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
-from sklearn.metrics.pairwise import euclidean_distances
 
 from bettifit._utils.arrays import Floats, Ints, Singles
 from bettifit._utils.records import Record
@@ -44,6 +43,20 @@ class Standardiser:
     def to_record(self) -> Record:
         """Return what is stored of this, under keys that never change."""
         return {"columns": self.columns, "centre": self.centre, "spread": self.spread}
+
+
+def euclidean_distances(points: Any, others: Any = None) -> Any:
+    """Return the distances between rows, in their precision, by one product of matrices.
+
+    scikit-learn's checks and conversions take longer than this does for a pilot's runs.
+    """
+    rows, columns = points, points if others is None else others
+    squares = rows @ (-2 * columns.T)
+    squares += np.einsum("ra,ra->r", rows, rows)[:, None]
+    squares += np.einsum("ra,ra->r", columns, columns)
+    if others is None:
+        np.fill_diagonal(squares, 0)
+    return np.sqrt(squares.clip(0, out=squares), out=squares)
 
 
 def matern(distances: Any) -> Any:

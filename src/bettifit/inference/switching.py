@@ -91,14 +91,10 @@ class SwitchingFit:
         standardising = _standardising(weights, noise)
         log_scales, scale_errors = self._rescaled(design, standardising, noise)
         scale = np.exp(self.data.log_scale + log_scales[self.data.group])
-        residuals = _design(self.data, scale) @ standardising
-        densities = -0.5 * np.einsum("ark,ark->rk", residuals, residuals) - np.log(noise).sum(
-            axis=1
-        )
-        peak = densities.max(axis=1, keepdims=True)
-        shares = self.states.mean(axis=0)
+        densities = _log_densities(_design(self.data, scale) @ standardising, np.log(noise).sum(1))
+        peaks, shares = densities[:, -1].sum(), self.states.mean(axis=0)
         states, counts, log_likelihood = _forward_backward(
-            np.exp(densities - peak), self.data.starts_chain, shares, self.transitions
+            np.exp(densities[:, :-1]), self.data.starts_chain, shares, self.transitions
         )
         counts += PRIOR_COUNT
         return replace(
@@ -110,7 +106,7 @@ class SwitchingFit:
             log_scales=log_scales,
             scale_errors=scale_errors,
             states=states,
-            log_likelihood=log_likelihood + peak.sum() - len(design) * np.log(scale).sum(),
+            log_likelihood=log_likelihood + peaks - len(design) * np.log(scale).sum(),
         )
 
     def _rescaled(
@@ -121,16 +117,9 @@ class SwitchingFit:
         if not data.scale_spread:
             return np.zeros(groups), np.zeros(groups)
         # A state at the least noise holds repeated values, which say nothing about the scale.
-        states = self.states * (noise > data.min_noise).any(axis=1)
-        residuals = design @ standardising
-        scaling = residuals - design[..., -3:-1] @ standardising[:, -3:-1]
-        count, pull, curvature = (
-            np.bincount(data.group, values, groups)
-            for values in (
-                len(design) * states.sum(axis=1),
-                np.einsum("ark,ark,rk->r", scaling, residuals, states),
-                np.einsum("ark,ark,rk->r", scaling, scaling, states),
-            )
+        is_free = np.asarray((noise > data.min_noise).any(axis=1))
+        count, pull, curvature = _scale_sums(
+            design, design @ standardising, standardising, self.states, is_free, data.group, groups
         )
         prior = data.scale_spread**-2
         precision = count + curvature + prior
@@ -140,18 +129,75 @@ class SwitchingFit:
 
 def _design(data: Sequences, scale: Floats) -> Floats:
     """Return the inputs, the push and the response at a scale of 1, as (axes, rows, columns)."""
-    rows, axes, inputs = data.inputs.shape
-    design = np.empty((axes, rows, inputs + 2))
-    design[..., :inputs] = data.inputs.transpose(1, 0, 2)
-    design[..., : inputs - 1] /= scale[:, None]
-    design[..., -2], design[..., -1] = data.push.T, data.response.T / scale
+    inputs, push, response = map(np.ascontiguousarray, (data.inputs, data.push, data.response))
+    return _scaled(inputs, push, response, scale)
+
+
+@kernel
+def _scaled(inputs: Floats, push: Floats, response: Floats, scale: Floats) -> Floats:
+    rows, axes, last = len(inputs), inputs.shape[1], inputs.shape[2] - 1
+    design = np.empty((axes, rows, last + 3))
+    for axis in range(axes):
+        for row in range(rows):
+            for k in range(last):
+                design[axis, row, k] = inputs[row, axis, k] / scale[row]
+            design[axis, row, last] = inputs[row, axis, last]
+            design[axis, row, last + 1] = push[row, axis]
+            design[axis, row, last + 2] = response[row, axis] / scale[row]
     return design
+
+
+@kernel
+def _log_densities(residuals: Floats, log_noise: Floats) -> Floats:
+    """Return each state's log density less the row's highest, which is in a last column."""
+    axes, rows, count = residuals.shape
+    densities = np.empty((rows, count + 1))
+    for row in range(rows):
+        peak = -np.inf
+        for state in range(count):
+            squares = 0.0
+            for axis in range(axes):
+                squares += residuals[axis, row, state] ** 2
+            densities[row, state] = -0.5 * squares - log_noise[state]
+            peak = max(peak, densities[row, state])
+        for state in range(count):
+            densities[row, state] -= peak
+        densities[row, count] = peak
+    return densities
+
+
+@kernel
+def _scale_sums(
+    design: Floats,
+    residuals: Floats,
+    standardising: Floats,
+    states: Floats,
+    is_free: Bools,
+    group: Ints,
+    groups: int,
+) -> Floats:
+    """Return each group's count, and the slope and curvature that its log scale gives residuals."""
+    sums, push = np.zeros((3, groups)), design.shape[2] - 2
+    for axis in range(len(design)):
+        for row in range(len(group)):
+            count = pull = curvature = 0.0
+            for state in range(len(is_free)):
+                residual, weight = residuals[axis, row, state], states[row, state] * is_free[state]
+                scaling = residual - design[axis, row, push] * standardising[axis, push, state]
+                scaling -= design[axis, row, push - 1] * standardising[axis, push - 1, state]
+                count, pull = count + weight, pull + weight * scaling * residual
+                curvature += weight * scaling * scaling
+            sums[0, group[row]] += count
+            sums[1, group[row]] += pull
+            sums[2, group[row]] += curvature
+    return sums
 
 
 def _standardising(weights: Floats, noise: Floats) -> Floats:
     """Return the (axes, columns, states) that turn a design into standardised residuals."""
     noise = noise[..., None]
-    return np.concatenate([-weights / noise, -np.ones_like(noise), 1 / noise], 2).transpose(1, 2, 0)
+    parts = np.concatenate([-weights / noise, -np.ones_like(noise), 1 / noise], 2)
+    return np.ascontiguousarray(parts.transpose(1, 2, 0))
 
 
 def _maximised(
@@ -159,6 +205,7 @@ def _maximised(
 ) -> tuple[Floats, Floats, Floats]:
     """Return each state's weights, a root of their covariance, and its noise."""
     grams = _weighted_grams(design, states)
+    grams += np.tril(grams, -1).swapaxes(-1, -2)
     inputs = design.shape[2] - 2
     values, vectors = np.linalg.eigh(grams[..., :inputs, :inputs])
     values = np.maximum(values, 1e-10 * values[..., -1:]) + WEIGHT_PRECISION * noise[..., None] ** 2
@@ -176,7 +223,7 @@ def _maximised(
 
 @kernel
 def _weighted_grams(design: Floats, states: Floats) -> Floats:
-    """Return the products of the columns, summed by state: (states, axes, columns, columns)."""
+    """Return the products of the columns by state, in the lower triangle of (states, axes, …)."""
     axes, rows, columns = design.shape
     grams = np.zeros((states.shape[1], axes, columns, columns))
     for row in range(rows):
@@ -187,7 +234,7 @@ def _weighted_grams(design: Floats, states: Floats) -> Floats:
             for axis in range(axes):
                 for i in range(columns):
                     weighted = weight * design[axis, row, i]
-                    for j in range(columns):
+                    for j in range(i + 1):
                         grams[state, axis, i, j] += weighted * design[axis, row, j]
     return grams
 

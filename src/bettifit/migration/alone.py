@@ -4,7 +4,7 @@ Each mechanism has a statistic of the steps that is 0 for cells without it, what
 and whatever the error of localisation. Its error counts cells, and not steps.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -268,16 +268,23 @@ class Habits:
         return Effect.of_ratio(excess, np.ones(len(excess)), table.unit_of_evidence[earlier])
 
 
-def lacking_habit(run: Tracks, habits: Sequence[Finding]) -> Finding | None:
-    """Return one of the data's habits that is clearly absent from a model's run, if any is."""
-    if not habits or len(table := StepTable.of(correct_stage(run)[1])) < MIN_STEPS:
-        return None
-    of_run = {finding.mechanism: finding for finding in Habits(table).findings()}
-    for habit in habits:
-        made = of_run.get(habit.mechanism)
-        if made and not made.is_simulated and made.upper_bound < np.abs(habit.interval).min():
-            return habit
-    return None
+def habits_lacking(runs: Iterable[Tracks], habits: Sequence[Finding]) -> list[Finding]:
+    """Return those of the data's habits that are clearly absent from all these runs of a model."""
+    lacking: list[Finding] = []
+    for run in runs if habits else ():
+        if len(table := StepTable.of(correct_stage(run)[1])) < MIN_STEPS:
+            return []
+        of_run = {finding.mechanism: finding for finding in Habits(table).findings()}
+        habits = lacking = [each for each in habits if _is_absent(each, of_run.get(each.mechanism))]
+        if not lacking:
+            break
+    return lacking
+
+
+def _is_absent(habit: Finding, of_run: Finding | None) -> bool:
+    if not of_run or of_run.is_simulated:
+        return False
+    return bool(of_run.upper_bound < np.abs(habit.interval).min())
 
 
 def _finding(mechanism: Mechanism, effect: Effect, prior: EffectPrior, draws: Floats) -> Finding:

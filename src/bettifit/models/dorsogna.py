@@ -3,21 +3,23 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator, SeedSequence
 
+from bettifit._utils.arrays import Floats, Ints
 from bettifit._utils.errors import SimulationError
 from bettifit._utils.records import Record
 from bettifit.data.interactions import FORCE, Interaction
 from bettifit.data.priors import SPEED, Parameter, Prior
 from bettifit.data.setup import PUBLISHED_SCALES, Cells, Setup
 from bettifit.data.tracks import Tracks
-from bettifit.kernels.sweep_search import FEW_CELLS, strips_of
+from bettifit.kernels.jit import inner, kernel
+from bettifit.kernels.sweep_search import FEW_CELLS, Strips, strips_of
 from bettifit.models.base import Model
 from bettifit.models.forces import Alignment, Inertia, Law, Morse, Sampled
-from bettifit.models.frames import check_collapse, run_frames, stiffness_error
+from bettifit.models.frames import Stretch, check_collapse, record, run_stretches, stiffness_error
 from bettifit.models.integrator import advance
 
 TOLERANCE = 3e-3  # root mean square error of a step, in the model's own units
@@ -78,29 +80,90 @@ def propel(
     sides = [side / length for side in setup.field]
     cut_off = max(alignment.radius, cut_off_for(reach, int(setup.population[-1]), sides, tolerance))
     kick = parameters["noise"] * math.sqrt(setup.interval)
-    step = duration = setup.interval / time
+    clock = _Clock(setup.interval / time, tolerance, length, time / length, length / time)
+    step = clock.duration
+    # A clump takes a hundred times the steps of a sheet. While steps are long, it is cheaper to go
+    # on than to look.
+    short_step = clock.duration / 5 if setup.min_spacing else 0.0
 
-    def move(cells: Cells, rng: Generator) -> None:
+    def move(cells: Cells, rng: Generator, stretch: Stretch) -> None:
         nonlocal step
-        positions, velocities = cells.positions, cells.velocities
-        positions /= length
-        velocities *= time / length
-        strips = strips_of(positions, cut_off, periods)
-        step = advance(positions, velocities, strips, law, duration, step, tolerance)
-        if math.isnan(step):
-            if isinstance(force, Sampled) and np.isnan(force.pulls).any():
-                raise SimulationError("its force was not a number at some distance")
-            raise stiffness_error()
-        positions *= length
-        # A clump takes a hundred times the steps of a sheet. While steps are long, it is
-        # cheaper to go on than to look.
-        if step < duration / 5:
-            check_collapse(setup, positions)
-        velocities *= length / time
-        if kick:
-            positions += rng.normal(0, kick, positions.shape)
+        positions, frames, done = cells.positions, len(stretch.frames), 0
+        shape, unkicked = (frames, *positions.shape), np.empty_like(positions)
+        kicks = rng.normal(0, kick, shape) if kick else np.zeros(shape)
+        while done < frames:
+            strips = strips_of(positions / length, cut_off, periods)
+            part = stretch.part(done, frames if len(positions) <= FEW_CELLS else 1)
+            state = positions, cells.velocities, unkicked
+            taken, step = _propel(part, state, kicks[done:], strips, law, clock, step, short_step)
+            done += taken
+            if math.isnan(step):
+                if isinstance(force, Sampled) and np.isnan(force.pulls).any():
+                    raise SimulationError("its force was not a number at some distance")
+                raise stiffness_error()
+            if step < short_step:
+                check_collapse(setup, unkicked)
 
-    return run_frames(setup, seed, move)
+    return run_stretches(setup, seed, move)
+
+
+class _Clock(NamedTuple):
+    """A frame and the tolerance in the model's units, with the factors to and from those."""
+
+    duration: float
+    tolerance: float
+    length: float
+    to_speed: float
+    from_speed: float
+
+
+@kernel
+def _propel(
+    stretch: Stretch,
+    state: tuple[Floats, Floats, Floats],
+    kicks: Floats,
+    strips: Strips,
+    law: Law,
+    clock: _Clock,
+    step: float,
+    short_step: float,
+) -> tuple[int, float]:
+    """Take the cells through a stretch, or as far as a frame whose step is short or NaN.
+
+    Return the number of frames and the next step. The last of `state` is left with the positions
+    from before the last kick.
+    """
+    positions, velocities, unkicked = state
+    for frame in range(len(stretch.frames)):
+        for i in range(len(positions)):
+            for axis in range(positions.shape[1]):
+                positions[i, axis] /= clock.length
+                velocities[i, axis] *= clock.to_speed
+        if frame:
+            _sort_along_x(strips.order, positions)
+        step = advance(positions, velocities, strips, law, clock.duration, step, clock.tolerance)
+        for i in range(len(positions)):
+            for axis in range(positions.shape[1]):
+                unkicked[i, axis] = positions[i, axis] * clock.length
+                positions[i, axis] = unkicked[i, axis] + kicks[frame, i, axis]
+                velocities[i, axis] *= clock.from_speed
+        record(stretch, frame, positions, velocities)
+        if not step >= short_step:
+            return frame + 1, step
+    return len(stretch.frames), step
+
+
+@inner
+def _sort_along_x(order: Ints, positions: Floats) -> None:
+    """Restore the order of a lone strip by insertion, since a frame disturbs it little."""
+    for end in range(1, len(order)):
+        cell, x, place = order[end], positions[order[end], 0], end
+        while place:
+            before = order[place - 1]
+            if positions[before, 0] < x or (positions[before, 0] == x and before < cell):
+                break
+            order[place], place = before, place - 1
+        order[place] = cell
 
 
 def cut_off_for(

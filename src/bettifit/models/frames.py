@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator, SeedSequence
 
-from bettifit._utils.arrays import Floats, Ints
+from bettifit._utils.arrays import Bools, Floats, Ints
 from bettifit._utils.errors import SimulationError
 from bettifit._utils.seeds import substream
 from bettifit.data.setup import Cells, Setup, spacing
 from bettifit.data.tracks import NO_PARENT, Tracks
+from bettifit.kernels.jit import kernel
 
 MAX_STEPS = 2000  # of an integrator, in one frame
 # A run may grow to so many times the set-up's cells, within these bounds.
@@ -38,41 +40,99 @@ def start_of(setup: Setup, seed: SeedSequence) -> Cells:
     return replace(start, velocities=rng.normal(start.velocities, error))
 
 
+class Stretch(NamedTuple):
+    """Frames in which no cell is added, and the walls. A kernel fills it by `record`."""
+
+    frames: Floats  # (frames, room for cells, axes)
+    sides: Floats
+    reflects: Bools
+
+    def part(self, first: int, count: int) -> "Stretch":
+        """Return at most so many of the frames."""
+        return Stretch(self.frames[first : first + count], self.sides, self.reflects)
+
+
+@kernel
+def record(stretch: Stretch, frame: int, positions: Floats, velocities: Floats) -> None:
+    """Bring the cells back within the walls, in place, and write them into a frame."""
+    for axis in range(positions.shape[1]):
+        side, reflects = stretch.sides[axis], stretch.reflects[axis]
+        for i in range(len(positions)):
+            crossings = np.floor(positions[i, axis] / side)
+            place = positions[i, axis] - crossings * side
+            if reflects and crossings % 2:
+                place, velocities[i, axis] = side - place, -velocities[i, axis]
+            positions[i, axis] = stretch.frames[frame, i, axis] = place
+
+
+class _Recording:
+    """A run's cells and its movie so far."""
+
+    def __init__(self, setup: Setup, seed: SeedSequence) -> None:
+        self.setup, self.rng = setup, np.random.default_rng(substream(seed, "motion"))
+        start = start_of(setup, seed)
+        self.cells = Cells(start.positions.copy(), start.velocities.copy(), start.types)
+        self.movie = Stretch(
+            np.full((len(setup.population), setup.population[-1], len(setup.field)), np.nan),
+            np.array(setup.field, float),
+            np.array([walls == "reflect" for walls in setup.walls_by_axis]),
+        )
+        self.movie.frames[0, : len(start.positions)] = start.positions
+
+    def add_cells(self, frame: int) -> None:
+        """Add the cells that the set-up has by this frame, and the run lacks."""
+        setup, types = self.setup, self.cells.types
+        if setup.census is not None and types is not None:
+            lacking = setup.census[frame] - np.bincount(types, minlength=setup.census.shape[1])
+            for kind in np.flatnonzero(lacking > 0).tolist():
+                self.cells = _grown(self.cells, lacking[kind], setup.spacing, self.rng, kind)
+        elif (added := int(setup.population[frame]) - len(self.cells.positions)) > 0:
+            self.cells = _grown(self.cells, added, setup.spacing, self.rng)
+
+    def make_room(self) -> None:
+        """Widen the movie if the cells have outgrown it."""
+        if (count := len(self.cells.positions)) > self.movie.frames.shape[1]:
+            wider = np.pad(self.movie.frames, [(0, 0), (0, count), (0, 0)], constant_values=np.nan)
+            self.movie = self.movie._replace(frames=wider)
+
+    def tracks(self) -> Tracks:
+        """Return the movie, with the types of the cells."""
+        tracks = Tracks.from_positions(self.movie.frames, dt=self.setup.interval)
+        if not self.setup.cell_types or self.cells.types is None:
+            return tracks
+        names = np.array(list(self.setup.cell_types), object)
+        return replace(tracks, cell_type=names[self.cells.types[tracks.track]])
+
+
+def run_stretches(
+    setup: Setup, seed: SeedSequence, move: Callable[[Cells, Generator, Stretch], None]
+) -> Tracks:
+    """Record a movie of cells that do not divide. `move` takes them through a stretch, in place."""
+    run, frames = _Recording(setup, seed), len(setup.population)
+    counts = setup.population[:, None] if setup.census is None else setup.census
+    changes = np.flatnonzero(np.diff(np.c_[setup.population, counts][1:], axis=0).any(axis=1)) + 2
+    for first, end in pairwise([1, *changes.tolist(), frames] if frames > 1 else []):
+        run.add_cells(first)
+        run.make_room()
+        move(run.cells, run.rng, run.movie.part(first, end - first))
+    return run.tracks()
+
+
 def run_frames(
     setup: Setup, seed: SeedSequence, move: Callable[[Cells, Generator], Moved | None]
 ) -> Tracks:
     """Record a movie. `move` takes the cells on a frame: in place, or else it returns them."""
-    rng = np.random.default_rng(substream(seed, "motion"))
-    start = start_of(setup, seed)
-    cells = replace(start, positions=start.positions.copy(), velocities=start.velocities.copy())
-    field, reflect = setup.field, [walls == "reflect" for walls in setup.walls_by_axis]
-    movie = np.full((len(setup.population), setup.population[-1], len(field)), np.nan)
-    movie[0, : len(start.positions)] = start.positions
-    descent = []
-    for frame, population in enumerate(setup.population[1:].tolist(), start=1):
-        if setup.census is not None and cells.types is not None:
-            lacking = setup.census[frame] - np.bincount(
-                cells.types, minlength=setup.census.shape[1]
-            )
-            for kind in np.flatnonzero(lacking > 0).tolist():
-                cells = _grown(cells, lacking[kind], setup.spacing, rng, kind)
-        elif population > len(cells.positions):
-            cells = _grown(cells, population - len(cells.positions), setup.spacing, rng)
-        if moved := move(cells, rng):
+    run, descent = _Recording(setup, seed), []
+    for frame in range(1, len(setup.population)):
+        run.add_cells(frame)
+        if moved := move(run.cells, run.rng):
             origins = slice(None) if moved.origins is None else moved.origins
-            types = None if cells.types is None else cells.types[origins]
-            cells = Cells(moved.positions, moved.velocities, types)
+            types = None if run.cells.types is None else run.cells.types[origins]
+            run.cells = Cells(moved.positions, moved.velocities, types)
             descent += [] if moved.origins is None else [moved.origins]
-        _confine(cells, field, reflect)
-        count = len(cells.positions)
-        if count > movie.shape[1]:
-            movie = np.pad(movie, [(0, 0), (0, count), (0, 0)], constant_values=np.nan)
-        movie[frame, :count] = cells.positions
-    tracks = Tracks.from_positions(movie, dt=setup.interval)
-    if setup.cell_types and cells.types is not None:
-        names = np.array(list(setup.cell_types), object)
-        tracks = replace(tracks, cell_type=names[cells.types[tracks.track]])
-    return _with_lineage(tracks, descent) if descent else tracks
+        run.make_room()
+        record(run.movie, frame, run.cells.positions, run.cells.velocities)
+    return _with_lineage(run.tracks(), descent) if descent else run.tracks()
 
 
 def check_growth(setup: Setup, cells: int) -> None:
@@ -130,16 +190,6 @@ def as_headings(velocities: Floats, anywhere: Floats) -> None:
     """Make velocities unit vectors, in place. Cells at rest take theirs from `anywhere`."""
     speeds = np.linalg.norm(velocities, axis=1, keepdims=True)
     velocities[:] = np.divide(velocities, speeds, out=anywhere, where=speeds > 0)
-
-
-def _confine(cells: Cells, field: tuple[float, ...], reflect: list[bool]) -> None:
-    for axis, side in enumerate(field):
-        places, speeds = cells.positions[:, axis], cells.velocities[:, axis]
-        crossings = np.floor(places / side)
-        places -= crossings * side
-        if reflect[axis]:
-            mirrored = np.flatnonzero(crossings % 2)
-            places[mirrored], speeds[mirrored] = side - places[mirrored], -speeds[mirrored]
 
 
 def _with_lineage(tracks: Tracks, origins: list[Ints]) -> Tracks:

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from numpy.random import Generator, SeedSequence
 
+from bettifit._utils.arrays import Floats
 from bettifit.data.priors import SPEED, Parameter, Prior
 from bettifit.data.setup import Cells, Setup
 from bettifit.data.tracks import Tracks
+from bettifit.kernels.jit import kernel
 from bettifit.models.base import Model
-from bettifit.models.frames import run_frames
+from bettifit.models.frames import Stretch, record, run_stretches
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,11 +46,25 @@ class RandomWalk(Model):
         velocity_kick = spread * math.sqrt(-math.expm1(-2 * elapsed))
         position_kick = spread * persistence * math.sqrt(max(2 * elapsed - 4 * lean, 0))
 
-        def move(cells: Cells, rng: Generator) -> None:
-            positions, velocities = cells.positions, cells.velocities
-            kicks = rng.standard_normal((2, *positions.shape))
-            later = kept * velocities + velocity_kick * kicks[0]
-            positions += persistence * lean * (velocities + later) + position_kick * kicks[1]
-            velocities[:] = later
+        def move(cells: Cells, rng: Generator, stretch: Stretch) -> None:
+            kicks = rng.standard_normal((len(stretch.frames), 2, *cells.positions.shape))
+            kicks[:, 0] *= velocity_kick
+            kicks[:, 1] *= position_kick
+            _wander(stretch, cells.positions, cells.velocities, kicks, kept, persistence * lean)
 
-        return run_frames(setup, seed, move)
+        return run_stretches(setup, seed, move)
+
+
+@kernel
+def _wander(
+    stretch: Stretch, positions: Floats, velocities: Floats, kicks: Floats, kept: float, lead: float
+) -> None:
+    """Take the cells through a stretch. Each frame has kicks to velocity, and then to position."""
+    for frame in range(len(kicks)):
+        for i in range(len(positions)):
+            for axis in range(positions.shape[1]):
+                later = kept * velocities[i, axis] + kicks[frame, 0, i, axis]
+                carried = lead * (velocities[i, axis] + later)
+                positions[i, axis] += carried + kicks[frame, 1, i, axis]
+                velocities[i, axis] = later
+        record(stretch, frame, positions, velocities)

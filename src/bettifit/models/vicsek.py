@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator, SeedSequence
@@ -12,7 +14,7 @@ from bettifit.data.interactions import Interaction
 from bettifit.data.priors import SPEED, Parameter, Prior
 from bettifit.data.setup import Cells, Setup
 from bettifit.data.tracks import Tracks
-from bettifit.kernels.jit import inner, kernel, signed
+from bettifit.kernels.jit import inlined, inner, kernel, signed
 from bettifit.kernels.simd import WIDTH, broadcast, first_lanes, total, where_below
 from bettifit.kernels.simd_vectors import (
     broadcast_column,
@@ -24,11 +26,12 @@ from bettifit.kernels.simd_vectors import (
 )
 from bettifit.kernels.sweep_search import FEW_CELLS, Strips, partners, strips_of, update_bounds
 from bettifit.models.base import Model
-from bettifit.models.frames import MAX_STEPS, run_frames, stiffness_error
+from bettifit.models.frames import MAX_STEPS, Stretch, record, run_stretches, stiffness_error
 
 # A step lasts at most this share of the time to align, to lose a heading, or to change neighbours.
 STEP_SHARE = 0.25
-MAX_KICKS = MAX_STEPS * FEW_CELLS  # drawn at once
+MAX_KICKS = MAX_STEPS * FEW_CELLS  # drawn at once, within a frame
+KICKS_AHEAD = 100_000  # drawn at once, over several frames
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,48 +79,94 @@ class Vicsek(Model):
         step = setup.interval / steps
         periods, flat = tuple(period / radius for period in setup.periods), len(setup.field) == 2
 
-        def take_steps(count: int, cells: Cells, rng: Generator) -> None:
-            positions = cells.positions / radius
+        rules = _Rules(speed, radius, stride=speed * step / radius, pull=coupling * step)
+
+        def move(cells: Cells, rng: Generator, stretch: Stretch) -> None:
+            count, frames = len(cells.positions), len(stretch.frames)
             # Few cells meet all the others, which keeps each in the lane that stored banks had.
-            reach = 1.0 if len(positions) > FEW_CELLS else math.inf
-            strips = strips_of(positions, reach, periods, sort_few=False)
-            positions, order = positions.take(strips.order, axis=0), strips.order
-            headings = _headings_of(cells.velocities.take(order, axis=0))
-            kicks = rng.normal(0, math.sqrt(2 * noise * step), (count, *headings.shape))
-            _advance(positions, headings, kicks, strips, speed * step / radius, coupling * step)
-            units = np.hstack([np.cos(headings), np.sin(headings)]) if flat else headings
-            cells.positions[order], cells.velocities[order] = positions * radius, speed * units
+            reach = 1.0 if count > FEW_CELLS else math.inf
+            at_once = max(MAX_KICKS // count, 1)  # steps
+            span = 1 if count > FEW_CELLS else max(KICKS_AHEAD // (count * steps), 1)
+            for first, taken in product(range(0, frames, span), range(0, steps, at_once)):
+                part = stretch.part(first, span)
+                shape = len(part.frames), min(at_once, steps - taken), count, 1 if flat else 3
+                kicks = rng.normal(0, math.sqrt(2 * noise * step), shape)
+                strips = strips_of(cells.positions / radius, reach, periods, sort_few=False)
+                ends_frame = taken + at_once >= steps
+                _flock(part, cells.positions, cells.velocities, kicks, strips, rules, ends_frame)
 
-        def move(cells: Cells, rng: Generator) -> None:
-            at_once = max(MAX_KICKS // len(cells.positions), 1)
-            for taken in range(0, steps, at_once):
-                take_steps(min(at_once, steps - taken), cells, rng)
-
-        return run_frames(setup, seed, move)
+        return run_stretches(setup, seed, move)
 
 
-def _headings_of(velocities: Floats) -> Floats:
-    """Return each cell's angle in the plane, or unit vector in space. At rest it is along x."""
-    if velocities.shape[1] == 2:
-        return np.arctan2(velocities[:, 1], velocities[:, 0])[:, None].copy()
-    moving = np.where(velocities.any(axis=1, keepdims=True), velocities, [1, 0, 0])
-    return np.ascontiguousarray(moving / np.linalg.norm(moving, axis=1, keepdims=True))
+class _Rules(NamedTuple):
+    speed: float
+    radius: float
+    stride: float  # of a step, in radii
+    pull: float  # the coupling over a step
 
 
 @kernel
+def _flock(
+    stretch: Stretch,
+    positions: Floats,
+    velocities: Floats,
+    kicks: Floats,
+    strips: Strips,
+    rules: _Rules,
+    ends_frame: bool,
+) -> None:
+    """Take the cells through a stretch. `kicks` are (frames, steps, cells, 1 or 3).
+
+    A frame with too many kicks to draw at once takes several calls, of which the last `ends_frame`.
+    """
+    order, axes = strips.order, len(strips.periods)
+    places, headings = np.zeros(positions.shape), np.zeros(kicks.shape[2:])
+    table = np.zeros((2 * axes, len(order) + WIDTH), np.float32)
+    mean = np.zeros(axes, np.float32)
+    for frame in range(len(kicks)):
+        for i in range(len(order)):
+            _set_heading(headings[i], velocities[order[i]])
+            for axis in range(axes):
+                places[i, axis] = positions[order[i], axis] / rules.radius
+        _advance(places, headings, kicks[frame], strips, rules, table, mean)
+        for i in range(len(order)):
+            unit = _unit(headings[i], axes)
+            for axis in range(axes):
+                place = places[i, axis] + rules.stride / 2 * unit[axis]
+                positions[order[i], axis] = place * rules.radius
+                velocities[order[i], axis] = rules.speed * unit[axis]
+        if ends_frame:
+            record(stretch, frame, positions, velocities)
+
+
+@inner
+def _set_heading(heading: Floats, velocity: Floats) -> None:
+    """Write a cell's angle in the plane, or its unit vector in space. At rest it is along x."""
+    if len(velocity) == 2:
+        heading[0] = math.atan2(velocity[1], velocity[0])
+        return
+    speed = math.sqrt(velocity[0] ** 2 + velocity[1] ** 2 + velocity[2] ** 2)
+    for axis in range(3):
+        heading[axis] = velocity[axis] / speed if speed else 1.0 * (axis == 0)
+
+
+@inlined
 def _advance(
     positions: Floats,
     headings: Floats,
     kicks: Floats,
     strips: Strips,
-    stride: float,
-    pull: float,
+    rules: _Rules,
+    table: Singles,
+    mean: Singles,
 ) -> None:
-    """Take a step for each row of `kicks`, in place. Lengths are in units of the radius."""
-    cells, axes = len(headings), len(strips.periods)
-    table = np.zeros((2 * axes, cells + WIDTH), np.float32)  # positions, then unit headings
-    box, one, mean = broadcast_vector(strips.periods), broadcast(1.0), np.zeros(axes, np.float32)
-    per_box, kept = 1 / box, math.exp(-pull)
+    """Take a step for each row of `kicks`, but for the last half stride. Lengths are in radii.
+
+    `table` has room for the positions and then the unit headings.
+    """
+    cells, axes, stride = len(headings), len(strips.periods), rules.stride
+    box, one = broadcast_vector(strips.periods), broadcast(1.0)
+    per_box, kept = 1 / box, math.exp(-rules.pull)
     for step in range(len(kicks)):
         # Half a stride on each side of the turn makes the path second-order accurate.
         for i in range(cells):
@@ -146,10 +195,6 @@ def _advance(
                 )
             else:
                 _turn_in_space(headings[i], mean, kept, kicks[step, i])
-    for i in range(cells):
-        unit = _unit(headings[i], axes)
-        for axis in range(axes):
-            positions[i, axis] += stride / 2 * unit[axis]
 
 
 @inner

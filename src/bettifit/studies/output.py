@@ -30,8 +30,8 @@ CLAIM = "study.json"
 EXPORT = "export"  # holds the export of the folder's result, unless the user puts it elsewhere
 PREVIOUS = "previous"  # holds the files that were replaced
 SET_ASIDE = "set-aside"  # holds new files that could not be put in their places
-_PRIVATE = ".bettifit"
-_DISCARDED = f"{_PRIVATE}/old"
+PRIVATE = ".bettifit"
+_DISCARDED = f"{PRIVATE}/old"
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)  # as some network drives answer
 
 # Each kind of output has a record of its own, so several may share a folder.
@@ -73,12 +73,17 @@ class OutputFolder:
     @property
     def staging(self) -> Path:
         """The folder in which new files wait until all of them are written."""
-        return self.path / _PRIVATE / "new"
+        return self.path / PRIVATE / "new"
 
     @property
     def has_record(self) -> bool:
         """Tell whether the folder has a record of its files. One of format 1 has none."""
         return self._recorded_digests() is not None
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that were last written, whether or not they are still there."""
+        return [self.path / name for name in self._recorded_digests() or ()]
 
     @contextmanager
     def claimed(self) -> Iterator[Self]:
@@ -94,11 +99,11 @@ class OutputFolder:
                 finally:
                     self._finish_or_discard()
         except OSError as error:
-            if _PRIVATE in Path(str(error.filename)).parts:
+            if PRIVATE in Path(str(error.filename)).parts:
                 error.filename = str(self.path)
             raise
         finally:
-            _remove_empty([self.path / _PRIVATE, *created])
+            _remove_empty([self.path / PRIVATE, *created])
 
     def recover(self) -> None:
         """Finish a replacement that a killed command left half done, if there is one."""
@@ -124,7 +129,7 @@ class OutputFolder:
             for file in sorted(self.staging.rglob("*"))
             if file.is_file()
         }
-        (self.staging / _PRIVATE).mkdir()
+        (self.staging / PRIVATE).mkdir()
         write_text(
             self.staging / self._record_name, _FileRecord(files=staged).model_dump_json(indent=2)
         )
@@ -161,11 +166,11 @@ class OutputFolder:
 
     @property
     def _record_name(self) -> str:
-        return f"{_PRIVATE}/{self.kind}-files.json"
+        return f"{PRIVATE}/{self.kind}-files.json"
 
     @property
     def _journal(self) -> Path:
-        return self.path / _PRIVATE / "moves.json"
+        return self.path / PRIVATE / "moves.json"
 
     def _recorded_digests(self) -> dict[str, str] | None:
         try:
@@ -246,7 +251,7 @@ class OutputFolder:
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """Hold a lock of the operating system's, which ends with the process however that ends."""
-    file = folder / _PRIVATE / "lock"
+    file = folder / PRIVATE / "lock"
     file.parent.mkdir(parents=True, exist_ok=True)
     lock: BaseFileLock = FileLock(file)
     try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -87,7 +88,7 @@ class MotionSummary(Summary):
                 values[Feature(group, f"{detail}, {epoch}", epoch.is_early)] = float(value)
         return values
 
-    @property
+    @cached_property
     def epochs(self) -> dict[Epoch, Ints]:
         """Return the frames that are sampled in each part of the movie."""
         # Forces show best early, before cells have settled into the pattern that they cause.

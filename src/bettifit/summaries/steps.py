@@ -3,6 +3,7 @@
 A vector for each detection is an array (dimensions, detections). NaN marks what is not known.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -11,6 +12,7 @@ import numpy as np
 
 from bettifit._utils.arrays import Bools, Floats, Ints
 from bettifit.data.tracks import UNTRACKED, Tracks
+from bettifit.kernels.jit import kernel
 
 NONE = -1
 MIN_FOLLOWED = 0.1  # share of the detections
@@ -38,7 +40,15 @@ def extent(tracks: Tracks) -> Floats:
 
 def rows_of(tracks: Tracks, frames: Ints) -> Ints:
     """Return the rows of the given frames, in order."""
-    return np.flatnonzero(np.isin(tracks.frame, frames))
+    return _rows_in(tracks.frame, frames)
+
+
+def _rows_in(frame: Ints, frames: Ints) -> Ints:
+    """Return the rows of `frame`, which is sorted, that are among `frames`."""
+    wanted = np.unique(frames)
+    starts = frame.searchsorted(wanted)
+    counts = frame.searchsorted(wanted, side="right") - starts
+    return np.arange(counts.sum()) + (starts - counts.cumsum() + counts).repeat(counts)
 
 
 def starts_of(frame: Ints, frames: Ints) -> Ints:
@@ -174,7 +184,7 @@ class Paths:
 
     def only(self, frames: Ints) -> "Paths":
         """Return the paths through the detections of some of the frames."""
-        rows = np.flatnonzero(np.isin(self.frame, frames))
+        rows = _rows_in(self.frame, frames)
         shifts = {offset: shift.take(rows, axis=1) for offset, shift in self.shifts.items()}
         return Paths(self.frame[rows], self.positions.take(rows, axis=1), shifts)
 
@@ -188,20 +198,33 @@ class Paths:
 
     def frame_mean(self, vectors: Floats) -> Floats:
         """Return for each detection the mean of the known vectors in its frame."""
-        known = ~np.isnan(vectors[0])
-        counts = np.bincount(self.frame, known)
-        sums = np.array([np.bincount(self.frame, axis) for axis in np.where(known, vectors, 0)])
-        means: Floats = sums / np.where(counts, counts, np.nan)
-        return means.take(self.frame, axis=1)
+        return _frame_means(self.frame, np.ascontiguousarray(vectors))
 
     def less_frame_mean(self, vectors: Floats) -> Floats:
         """Return the vectors less the mean of their frames."""
         return vectors - self.frame_mean(vectors)
 
 
+@kernel
+def _frame_means(frame: Ints, vectors: Floats) -> Floats:
+    means, start = np.zeros(vectors.shape), 0
+    for end in range(1, len(frame) + 1):
+        if end < len(frame) and frame[end] == frame[start]:
+            continue
+        for axis in range(len(vectors)):
+            total = count = 0.0
+            for row in range(start, end):
+                if not math.isnan(vectors[0, row]):
+                    total, count = total + vectors[axis, row], count + 1
+            for row in range(start, end):
+                means[axis, row] = total / count
+        start = end
+    return means
+
+
 def dot(a: Floats, b: Floats) -> Floats:
     """Return the scalar product of two vectors for each detection."""
-    return (a * b).sum(axis=0)
+    return np.einsum("a...,a...->...", a, b)
 
 
 def norm(vectors: Floats) -> Floats:
@@ -232,7 +255,7 @@ def axis_of(headings: Floats) -> Floats:
 def mean(values: Floats | Bools) -> float:
     """Return the mean of the known values, or 0 if there are none."""
     known = values[~np.isnan(values)]
-    return float(known.mean()) if known.size else 0.0
+    return float(known.sum()) / known.size if known.size else 0.0
 
 
 def log_quantiles(values: Floats, shares: Sequence[float]) -> Floats:
@@ -240,7 +263,7 @@ def log_quantiles(values: Floats, shares: Sequence[float]) -> Floats:
     known = np.sort(values[~np.isnan(values)])
     if not known.size:
         return np.zeros(len(shares))
-    return np.log(known[(np.array(shares) * known.size).astype(int)] + 1e-5)
+    return np.log(known[[int(share * known.size) for share in shares]] + 1e-5)
 
 
 def correlation(a: Floats, b: Floats) -> float:
@@ -250,6 +273,7 @@ def correlation(a: Floats, b: Floats) -> float:
     if not known.size:
         return 0.0
     a, b = (
-        side - side.mean(axis=1, keepdims=True) for side in (a.take(known, 1), b.take(known, 1))
+        side - side.sum(axis=1, keepdims=True) / known.size
+        for side in (a.take(known, 1), b.take(known, 1))
     )
-    return float((a * b).sum() / (np.sqrt((a * a).sum() * (b * b).sum()) + 1e-9))
+    return float(np.vdot(a, b) / (math.sqrt(np.vdot(a, a) * np.vdot(b, b)) + 1e-9))

@@ -32,6 +32,9 @@ def with_diagnostics(fit: MovieFit, problem: FitProblem, training: Training) -> 
     """Add each model's criteria and best run, the forecast, and the comparisons of shape."""
     draws = fit.inference.draws
     predictive, at_median = _predictive_runs(problem, draws)
+    going = {
+        name: runs for name, runs in training.runs.items() if name not in problem.pilot.stopped
+    }
     models = {}
     for name, runs in training.runs.items():
         criteria = criteria_of(problem, at_median.get(name))
@@ -40,10 +43,10 @@ def with_diagnostics(fit: MovieFit, problem: FitProblem, training: Training) -> 
     fit = replace(
         fit,
         candidates=models,
-        forecast=forecast_of(problem, training.runs, draws),
+        forecast=forecast_of(problem, going, draws) if going else None,
         telling=telling_scales(problem, training.runs, models),
         separation=_separation(problem, predictive),
-        identifiability=identifiability_map(problem, training.runs[likeliest(models)]),
+        identifiability=identifiability_map(problem, going[likeliest(models)]) if going else None,
     )
     return replace(fit, steps=(*fit.steps, *_steps(fit, problem)))
 
@@ -94,8 +97,8 @@ def _predictive_runs(
     """Return each model's runs at posterior draws, and its one run at the posterior median."""
     stages = []
     for name, draws in posteriors.items():
-        can_simulate = problem.candidates[name].model.can_simulate
-        count = problem.settings.predictive_runs if can_simulate else 0
+        goes_on = problem.candidates[name].model.can_simulate and name not in problem.pilot.stopped
+        count = problem.settings.predictive_runs if goes_on else 0
         chosen = problem.rng("predictive", name).choice(draws, count)
         stages += [problem.stage_at(name, "predictive", chosen), median_stage(problem, name, draws)]
     made = problem.simulate(stages)
@@ -105,7 +108,10 @@ def _predictive_runs(
 
 def _best_run(problem: FitProblem, prior: Runs, predictive: Runs) -> BestRun | None:
     """Return the run that looks most like the movie, of those drawn or accepted for it."""
-    rows = [(prior, row) for row in accepted_rows(prior, prior.distance)]
+    # The few runs of a model that has stopped would leave rejection nothing to choose from.
+    is_stopped = prior.stage.model in problem.pilot.stopped
+    accepted = np.arange(len(prior)) if is_stopped else accepted_rows(prior, prior.distance)
+    rows = [(prior, row) for row in accepted]
     rows += [(predictive, row) for row in np.arange(len(predictive))]
     runs, row = min(rows, key=lambda pair: pair[0].visual_distance[pair[1]])
     stage, index = runs.stage, int(runs.index[row])

@@ -81,6 +81,7 @@ class ModelFit:
     vanishing: Sequence[str]  # essential parameters that may be 0, which keeps it from being named
     objection: str  # what the movie shows against its story, which also keeps it from being named
     is_contradicted: bool = False  # whether that objection rules it out
+    was_stopped: bool = False  # after its first runs, as it was decisively out
     bic: float = math.nan
     aic: float = math.nan
     best: BestRun | None = None
@@ -160,6 +161,7 @@ class ModelFit:
             "bic": self.bic,
             "aic": self.aic,
             "runs": self.runs,
+            "stopped_early": self.was_stopped,
             "failed": self.failed,
             "failures": dict(self.failures),
             "failure_details": dict(self.failure_details),
@@ -184,13 +186,13 @@ def model_fit(
     if learner := inference.learners.get(name):
         (description,) = learner.posterior.describe(problem.observed_row[None])
         posteriors.append(MoviePosterior(learner.posterior.sampler, description, candidate.prior))
-    return ModelFit(
+    neighbours, stopped = problem.prepared.seen.neighbours, problem.pilot.stopped.get(name)
+    fit = ModelFit(
         story=candidate.claimed.story,
         is_custom=candidate.model.is_custom,
-        objection=objection_to(candidate.claimed, problem.prepared.seen.neighbours, goodness),
-        is_contradicted=is_contradicted(
-            candidate.claimed, problem.prepared.seen.neighbours, goodness
-        ),
+        objection=objection_to(candidate.claimed, neighbours, goodness),
+        is_contradicted=is_contradicted(candidate.claimed, neighbours, goodness),
+        was_stopped=stopped is not None,
         mechanisms=candidate.model.mechanisms,
         probability=inference.probability[name],
         goodness=goodness,
@@ -206,19 +208,24 @@ def model_fit(
         vanishing=[] if draws is None else candidate.vanishing(draws),
         convergence=inference.convergence.get(name),
     )
+    if stopped and stopped.is_contradicted:
+        return replace(fit, is_contradicted=True, objection=stopped.objection or fit.objection)
+    return fit
 
 
 def _estimates(
     problem: FitProblem, name: str, inference: InferenceResult
 ) -> tuple[dict[str, Estimate], list[Combination]]:
     candidate, (length, time) = problem.candidates[name], problem.prepared.units
-    draws, beforehand = candidate.values_at(inference.draws[name]), candidate.prior.sample(DRAWS)
+    draws = candidate.values_at(inference.draws[name])
+    beforehand = None if candidate.prior.is_independent else candidate.prior.sample(DRAWS)
     units = {k: candidate.parameters[k].unit.format(length=length, time=time) for k in draws}
     measured = {parameter.name for parameter in problem.prepared.observation.parameters}
     own = {k: x for k, x in draws.items() if k not in measured and not candidate.priors[k].labels}
-    combinations = constrained_combinations(
-        own, replace(candidate.prior, earlier={}).sample(DRAWS), units
-    )
+    combinations = []
+    if name not in problem.pilot.stopped:
+        stated = replace(candidate.prior, earlier={}).sample(DRAWS)
+        combinations = constrained_combinations(own, stated, units)
     coverage = inference.coverage.get(name, np.full(len(draws), np.nan))
     check = inference.checks.get(name)
 
@@ -237,7 +244,7 @@ def _estimates(
             unit=units[key],
             prior=prior,
             draws=draws[key],
-            beforehand=None if candidate.prior.is_independent else np.sort(beforehand[key]),
+            beforehand=np.sort(beforehand[key]) if beforehand else None,
             coverage=float(coverage[k]),
             negligible=candidate.negligible.get(key, -np.inf),
             if_unconstrained=if_unconstrained(k, key),

@@ -21,6 +21,8 @@ from bettifit.summaries.direction import BIAS_EVIDENCE, DirectionTests, evidence
 from bettifit.summaries.feature_groups import BIAS, GROWTH
 
 MIN_TO_JUDGE = round(1 / LEVEL)  # with fewer runs, no misfit could be rare enough to reject
+DECISIVE_P_VALUE = 0.06
+DECISIVE_EXCESS = 1.5  # times the misfit at which a model is rejected
 MAX_MISSES = 5
 BEYOND_DOUBT = 0.001  # the p-value of a bias
 RUNS_LIKE_THE_DATA = 50
@@ -34,6 +36,7 @@ class GoodnessOfFit:
 
     p_value: float
     misses: tuple[str, ...]  # the worst first
+    excess: float = 0.0  # the misfit, over the one at which the model is rejected
     misses_shape: bool = False  # whether topology alone would reject the model
     lacks_bias: bool = False  # whether the cells prefer a direction, and the model's do not
 
@@ -41,6 +44,11 @@ class GoodnessOfFit:
     def passes(self) -> bool:
         """Tell whether the model is not rejected."""
         return self.p_value > LEVEL
+
+    @property
+    def is_decisive(self) -> bool:
+        """Tell whether the outcome is so far from the limit that more runs would not change it."""
+        return self.p_value > DECISIVE_P_VALUE or self.excess > DECISIVE_EXCESS
 
 
 def goodness_of(
@@ -82,6 +90,7 @@ def _judged(problem: FitProblem, runs: Runs, misfit: Misfit) -> GoodnessOfFit:
     return GoodnessOfFit(
         p_value=min([float(p_value), *alone.values()]),
         misses=tuple(misses),
+        excess=float(excess.max()),
         misses_shape=bool((excess[table.groups[table.topological]] > 1).any()),
     )
 
@@ -106,6 +115,14 @@ def is_contradicted(
     if goodness and goodness.lacks_bias:
         return True
     return model.independent and bool(neighbours.against_independence())
+
+
+def is_surely_contradicted(problem: FitProblem, model: str) -> bool:
+    """Tell whether a model is contradicted whatever its runs are like."""
+    seen = problem.prepared.seen
+    if seen.has_large_bias and not _may_drift(problem, model):
+        return True
+    return is_contradicted(problem.candidates[model].claimed, seen.neighbours, None)
 
 
 def steps_of_tests(
@@ -145,19 +162,20 @@ def _count_p_value(problem: FitProblem, runs: Runs) -> float:
 
 def _bias_p_value(problem: FitProblem, runs: Runs) -> float:
     """The cells must be biased beyond chance, and beyond the model's runs, which may drift."""
-    as_biased = _share_as_biased(problem, runs.features) if _may_drift(problem, runs) else 0.0
+    may_drift = _may_drift(problem, runs.stage.model)
+    as_biased = _share_as_biased(problem, runs.features) if may_drift else 0.0
     return min(2 * max(problem.prepared.seen.bias.p_value, as_biased), 1.0)
 
 
 def _lacks_bias(problem: FitProblem, runs: Runs, model: LearnedModel) -> bool:
     if not problem.prepared.seen.has_large_bias:
         return False
+    if not _may_drift(problem, runs.stage.model):
+        return True
     if flow := problem.prepared.seen.bias.flow:
-        return not (_may_drift(problem, runs) and _makes_flow(problem, runs, model, flow.index / 2))
+        return not _makes_flow(problem, runs, model, flow.index / 2)
     like_the_data = runs.features[model.runs_like(problem.observed_row, RUNS_LIKE_THE_DATA)]
-    return (
-        not _may_drift(problem, runs) or _share_as_biased(problem, like_the_data) < MIN_SHARE_BIASED
-    )
+    return _share_as_biased(problem, like_the_data) < MIN_SHARE_BIASED
 
 
 def _makes_flow(problem: FitProblem, runs: Runs, model: LearnedModel, min_index: float) -> bool:
@@ -188,11 +206,11 @@ def _share_as_biased(problem: FitProblem, features: Floats) -> float:
     return float(np.mean(features[:, column] >= clear))
 
 
-def _may_drift(problem: FitProblem, runs: Runs) -> bool:
+def _may_drift(problem: FitProblem, model: str) -> bool:
     """Tell whether a shared direction in the model's runs could explain one in the data.
 
     No built-in model has a cue. Its runs drift by an interaction, or into a wound.
     Otherwise they only keep up the velocities that they copied from the data.
     """
-    claims = problem.candidates[runs.stage.model].claimed.interactions
+    claims = problem.candidates[model].claimed.interactions
     return claims != () or problem.prepared.wound is not None

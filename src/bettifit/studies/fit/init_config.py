@@ -23,8 +23,8 @@ _PROGRAM = """
 # output = "tracks.csv"
 """
 # These are written out with their values. The others show an example, as a comment.
-_VALUES_SHOWN = ("runs", "seed", "method", "detected")
-_EXAMPLES = {"walls": "reflect", "summaries": "my_summary.py:spread"}
+_VALUES_SHOWN = ("seed", "method", "detected")
+_EXAMPLES = {"runs": 2000, "walls": "reflect", "summaries": "my_summary.py:spread"}
 _EXAMPLES_IF_UNSTATED = {"interval": 1.0, "time_unit": "min", "length_unit": "µm"}
 
 
@@ -46,7 +46,7 @@ def initial_config(movie_set: MovieSet, folder: Path) -> str:
             for name, example in _EXAMPLES_IF_UNSTATED.items()
             if getattr(movies[0], name) is None
         ),
-        _explained("models", _line("models", list(problem.candidates))),
+        _explained("models", _line("models", list(settings.models or ()))),
         _explained("mechanisms", _of_types(settings)),
         *(_explained(name, _line(name, getattr(settings, name))) for name in _VALUES_SHOWN),
         _explained("start", _line("start", "data")),

@@ -4,7 +4,7 @@ It is fitted by likelihood, so its only runs are from the posterior. It is the m
 when the simpler ones are ruled out.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,8 +18,8 @@ from bettifit.data.tracks import Tracks
 from bettifit.inference.evidence import Effect
 from bettifit.measures import cells
 from bettifit.measures.base import t_quantile
-from bettifit.measures.movie import MovieMeasures, measure_movies
-from bettifit.migration.alone import lacking_habit
+from bettifit.measures.movie import MovieMeasures
+from bettifit.migration.alone import habits_lacking
 from bettifit.migration.cue_findings import DIRECTED
 from bettifit.migration.cues import Stated
 from bettifit.migration.findings import Finding, Layer, Size
@@ -30,9 +30,10 @@ from bettifit.observation.prepare import PreparedMovie
 from bettifit.studies.fit.candidates import Candidate
 from bettifit.studies.fit.estimate import Estimate
 from bettifit.studies.fit.estimates import BestRun, ModelFit
-from bettifit.studies.fit.goodness_of_fit import predictive_goodness
+from bettifit.studies.fit.goodness_of_fit import MIN_TO_JUDGE, GoodnessOfFit, predictive_goodness
 from bettifit.studies.fit.mechanism_selection import NEEDED, InclusionProbability, with_verdict
 from bettifit.studies.fit.problem import FitProblem
+from bettifit.studies.fit.runs import Runs
 from bettifit.studies.fit.settings import FitSettings
 from bettifit.studies.fit.steps import Step
 from bettifit.studies.fit.traits import Likeness
@@ -106,16 +107,18 @@ def fitted(prepared: PreparedMovie, settings: FitSettings) -> MigrationFit | Non
     return fit_migration(prepared, Stated(axis, point, settings.cue_changes))
 
 
-def migration_of(problem: FitProblem, rivals: Mapping[str, ModelFit]) -> MigrationResult | None:
-    """Fit and test the model, or return None if too few of the movie's steps follow another."""
-    prepared = problem.prepared
-    if not (fit := fitted(prepared, problem.settings)):
-        return None
+def needed_by(fit: MigrationFit) -> list[Finding]:
+    """Return the findings on the mechanisms that the cells need."""
+    return [fit.findings[name] for name in with_verdict(mechanisms_of(fit), NEEDED)]
+
+
+def migration_of(
+    problem: FitProblem, fit: MigrationFit, measures: MovieMeasures, rivals: Mapping[str, ModelFit]
+) -> MigrationResult:
+    """Test the fitted model, and measure how like the data it and its rivals are."""
     problem = _with_only(problem, fit)
-    stage = problem.first_stage(Migration.name, min(problem.runs_per_model, MAX_RUNS))
-    (runs,) = problem.simulate([stage])
-    simulator, mechanisms = problem.simulator(Migration.name), mechanisms_of(fit)
-    (measures,) = measure_movies([prepared.tracks], wound=False)
+    runs, goodness = _tested(problem)
+    stage, simulator = runs.stage, problem.simulator(Migration.name)
     best = None
     if runs:
         index = int(runs.index[runs.visual_distance.argmin()])
@@ -123,14 +126,14 @@ def migration_of(problem: FitProblem, rivals: Mapping[str, ModelFit]) -> Migrati
         best = BestRun(stage=stage.name, index=index, parameters={}, movie=movie)
     shown: dict[str, list[Tracks]] = {k: [m.best.movie.tracks] for k, m in rivals.items() if m.best}
     shown[Migration.name] = [simulator.tracks({}, stage.seed(run)) for run in range(MEASURED_RUNS)]
-    needed = with_verdict(mechanisms, NEEDED)
+    needed = needed_by(fit)
     model = ModelFit(
-        story=story_of([fit.findings[name] for name in needed]),
+        story=story_of(needed),
         is_from_steps=True,
-        mechanisms=tuple(needed),
+        mechanisms=tuple(finding.mechanism.name for finding in needed),
         probability=0.0,
         runs=runs.attempts,
-        goodness=predictive_goodness(problem, runs),
+        goodness=goodness,
         failures=runs.failures,
         failure_details=runs.failure_details,
         fixed={},
@@ -144,6 +147,17 @@ def migration_of(problem: FitProblem, rivals: Mapping[str, ModelFit]) -> Migrati
     return MigrationResult(
         fit=fit, measures=measures, simulator=simulator, model=model, likeness=likeness
     )
+
+
+def _tested(problem: FitProblem) -> tuple[Runs, GoodnessOfFit | None]:
+    """Test the model. By default, a second half of the runs is made only if the first is close."""
+    most, made = min(problem.runs_per_model, MAX_RUNS), 0
+    for count in (most,) if problem.settings.runs else (MIN_TO_JUDGE, most):
+        (runs,) = problem.simulate([problem.first_stage(Migration.name, count)], made)
+        if (goodness := predictive_goodness(problem, runs)) and goodness.is_decisive:
+            break
+        made = count
+    return runs, goodness
 
 
 def _with_only(problem: FitProblem, fit: MigrationFit) -> FitProblem:
@@ -181,8 +195,8 @@ def _estimates(
     error = max(float((speed.high - speed.value) / t_quantile(dof)), 1e-9 * speed.value)
     unit, draws = fit.units.fill(cells.SPEED.unit), Effect(speed.value, error, dof).draws(0)
     sizes = {"speed": Size("mean length of a cell's steps over their duration", unit, draws)}
-    for name in with_verdict(mechanisms_of(fit), NEEDED):
-        sizes |= fit.findings[name].sizes
+    for finding in needed_by(fit):
+        sizes |= finding.sizes
     return {
         name: Estimate(meaning=size.meaning, unit=size.unit, prior=None, draws=size.draws)
         for name, size in _shuffled(sizes, problem).items()
@@ -202,21 +216,31 @@ def _shuffled(sizes: Mapping[str, Size], problem: FitProblem) -> dict[str, Size]
 
 def against(rivals: Mapping[str, ModelFit], result: MigrationResult) -> dict[str, ModelFit]:
     """Return the other models, with those ruled out that lack something which the cells need."""
-    needed = [result.fit.findings[name] for name in result.model.mechanisms]
+    needed = needed_by(result.fit)
     return {name: _judged_by(needed, fit) for name, fit in rivals.items()}
 
 
-def _judged_by(needed: list[Finding], fit: ModelFit) -> ModelFit:
+def _judged_by(needed: Sequence[Finding], fit: ModelFit) -> ModelFit:
     if not (fit.best and fit.fits) or fit.is_ruled_out:
         return fit
     # Such a model can only mimic a cue, by an interaction that the cells do not show.
-    if fit.objection and any(finding.mechanism in DIRECTED for finding in needed):
+    if fit.objection and has_cue(needed):
         return replace(fit, is_contradicted=True)
-    habits = [finding for finding in needed if finding.mechanism.layer is Layer.ALONE]
-    if habit := lacking_habit(fit.best.movie.tracks, habits):
-        objection = f"its cells do not {habit.mechanism.story} as yours do"
+    if objection := objection_from([fit.best.movie.tracks], needed):
         return replace(fit, objection=objection, is_contradicted=True)
     return fit
+
+
+def has_cue(needed: Sequence[Finding]) -> bool:
+    """Tell whether something steers the cells in a direction."""
+    return any(finding.mechanism in DIRECTED for finding in needed)
+
+
+def objection_from(runs: Iterable[Tracks], needed: Sequence[Finding]) -> str:
+    """Name a habit of the cells that all these runs of a model clearly lack, or say nothing."""
+    habits = [finding for finding in needed if finding.mechanism.layer is Layer.ALONE]
+    lacking = habits_lacking(runs, habits)
+    return f"its cells do not {lacking[0].mechanism.story} as yours do" if lacking else ""
 
 
 def with_migration(rivals: Mapping[str, ModelFit], model: ModelFit) -> dict[str, ModelFit]:

@@ -56,13 +56,20 @@ def headline(mechanisms: Mechanisms, movies: Iterable[MovieFit]) -> str:
     return f"Your cells move at {_mean_speed(results)}, and no mechanism is established."
 
 
+def about_motion(measures: MovieMeasures) -> str:
+    """Give the speed of one movie's cells."""
+    if measures.quality.nothing_moves:
+        return "Your cells do not move."
+    speed = stated(cells.SPEED, measures.measurements, measures.units)
+    step = measures.cells.scales.step_in_words(measures.units)
+    return f"Your cells move at {speed.replace('(', '(95% interval ')}, over steps of {step}."
+
+
 def about_cells(measures: MovieMeasures, mechanisms: Mechanisms, seen: Seen) -> Iterator[str]:
     """Yield what one movie's cells do alone, what steers them, and how they act on each other."""
     units = measures.units
     if not measures.quality.nothing_moves:
-        speed = stated(cells.SPEED, measures.measurements, units).replace("(", "(95% interval ")
-        step = measures.cells.scales.step_in_words(units)
-        yield f"Your cells move at {speed}, over steps of {step}."
+        yield about_motion(measures)
         yield from _about_types(measures)
         persistence = mechanisms[PERSISTENCE.name].finding
         if persistence and not persistence.is_simulated and persistence.upper_bound < BROWNIAN:

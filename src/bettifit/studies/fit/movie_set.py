@@ -1,7 +1,7 @@
 """A set of movies has the policies that say how they are fitted together."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -14,11 +14,14 @@ from bettifit.data.setup import Scales
 from bettifit.data.tracks import Tracks
 from bettifit.execution.executor import Executor
 from bettifit.inference.checks import SURE
+from bettifit.migration.findings import Finding
 from bettifit.models import migration
 from bettifit.models.crawling import MECHANISMS
 from bettifit.observation.prepare import PreparedMovie
-from bettifit.studies.fit import posterior_runs, sampling
+from bettifit.studies.fit import pilot, posterior_runs, sampling
+from bettifit.studies.fit.mechanism_selection import InclusionProbability
 from bettifit.studies.fit.methods import Method, method_named
+from bettifit.studies.fit.migration_answer import about_motion
 from bettifit.studies.fit.movie_fit import MovieFit
 from bettifit.studies.fit.predictor import Predictor
 from bettifit.studies.fit.problem import FitProblem
@@ -33,6 +36,7 @@ from bettifit.studies.measure.result import MeasureResult
 
 OUTPUTS = ("report.html", "result.json", "posterior.nc", posterior_runs.FILE, sampling.FILE)
 WORTH_FITTING = 1 / 3  # a mechanism that is in doubt is fitted too, so the others allow for it
+SETTLED = (1 - SURE) / 2  # the doubt about a mechanism at which it needs no more runs
 MAX_SCALE_RATIO = 5  # between replicates; pixels, µm and mm differ by more, as do minutes and hours
 MAX_SPEED_RATIO = 30  # between conditions; a drug may do tenfold, and hours for minutes make 60
 
@@ -80,6 +84,21 @@ class MovieSet:
         return self.request.has_migration
 
     @property
+    def stops_early(self) -> bool:
+        """Tell whether the fit leaves out runs that could not change its answer.
+
+        It does not if the runs must serve other movies, or if every model is to be shown at work.
+        """
+        settings = self.settings
+        is_for_more = settings.setup or settings.holdout or settings.map == "grid"
+        return self.method.stops_early and not (settings.runs or settings.duration or is_for_more)
+
+    @property
+    def contents(self) -> object:
+        """Return all that was read from the files of data."""
+        return [{f.name: getattr(self, f.name)} for f in fields(self) if f.name != "request"]
+
+    @property
     def control(self) -> str | None:
         """Return the condition that the others are compared with, if they are."""
         return None
@@ -124,6 +143,27 @@ class MovieSet:
         """Return the measures that are shown before anything is simulated, if there are any."""
         return None
 
+    def first_findings(self, problems: Sequence[FitProblem]) -> list[str]:
+        """Return a sentence on each movie that can be given before anything is simulated."""
+        if not self.tests_migration:
+            return []
+        return [
+            f"{p.tracks.reading.source}: {about_motion(p.measures)}"
+            for p in problems
+            if p.prepared.tracked
+        ]
+
+    def after_pilot(
+        self, group: Sequence[FitProblem], needed: Sequence[Finding] | None
+    ) -> Sequence[FitProblem]:
+        """Return a group in which no model has more runs than a first look at the answer takes."""
+        return [pilot.with_pilot(replace(each, selection_factor=1), needed) for each in group]
+
+    def are_settled(self, by_movie: Sequence[Mapping[str, InclusionProbability]]) -> bool:
+        """Tell whether the mechanisms are so clear that more runs would not change a verdict."""
+        probabilities = (each.probability for movie in by_movie for each in movie.values())
+        return all(min(probability, 1 - probability) < SETTLED for probability in probabilities)
+
     def groups(self, problems: Sequence[FitProblem]) -> list[Sequence[FitProblem]]:
         """Return, in order, the groups of movies that share their learners."""
         return [[problem] for problem in problems]
@@ -141,6 +181,12 @@ class MovieSet:
         training = Training(problems=group, runs=runs, before_selection=before_selection)
         training.for_choice.require_runs()
         return training
+
+    def fit_each(
+        self, training: Training, fit: Callable[[Training, int], MovieFit]
+    ) -> list[MovieFit]:
+        """Return the fits of a group's movies, given a function of a movie's place in it."""
+        return [fit(training, place) for place in range(len(training.problems))]
 
     def is_worth_fitting(self, mechanism: str, probabilities: Floats) -> bool:
         """Tell whether to switch a mechanism on, given its probability in each movie of a group."""

@@ -1,11 +1,13 @@
 """One pipeline fits a movie, replicates or a plate.
 
-It prepares the movies, simulates from the priors, selects mechanisms, infers, tests each model,
-and runs the diagnostics. Where a plate differs, it overrides a policy of `MovieSet`.
+It prepares the movies, fits `migration`, stops the models that a pilot rules out, simulates the
+rest, selects mechanisms, infers, tests each model, and runs the diagnostics. Where a plate differs,
+it overrides a policy of `MovieSet`.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,17 +16,20 @@ from bettifit._utils.errors import InputError
 from bettifit.execution.executor import Executor
 from bettifit.inference.checks import INTERVAL_LEVEL
 from bettifit.inference.folds import learning_threads
+from bettifit.migration.fit import MigrationFit
 from bettifit.migration.steps import MIN_STEPS
 from bettifit.observation.cleaning import refuse
-from bettifit.studies.fit import diagnostics, mechanism_selection, migration
+from bettifit.studies.fit import diagnostics, mechanism_selection, migration, pilot
 from bettifit.studies.fit.dry_run import DryRun, check_custom_models, dry_run
 from bettifit.studies.fit.goodness_of_fit import steps_of_tests
 from bettifit.studies.fit.mechanism_selection import InclusionProbability
 from bettifit.studies.fit.methods import InferenceResult
+from bettifit.studies.fit.migration import MigrationResult
 from bettifit.studies.fit.movie_fit import MovieFit
 from bettifit.studies.fit.movie_set import MovieSet
 from bettifit.studies.fit.problem import FitProblem
 from bettifit.studies.fit.result import FitResult
+from bettifit.studies.fit.runs import SELECTION_FACTOR
 from bettifit.studies.fit.steps import Step
 from bettifit.studies.fit.training import Training
 from bettifit.studies.measure.result import MeasureResult
@@ -37,8 +42,9 @@ def run_fit(
     folder: Path,
     executor: Executor,
     show: Callable[[MeasureResult], None] | None = None,
+    tell: Callable[[str], None] | None = None,
 ) -> FitResult:
-    """Check everything, `show` any readouts that need no model, and then fit.
+    """Check everything, `show` or `tell` what needs no model, and then fit.
 
     Banks go in `folder`, unless the settings name another.
     """
@@ -50,6 +56,9 @@ def run_fit(
     manifest.stake(folder)
     if show and (readouts := movies.readouts(problems)):
         show(readouts)
+    if tell:
+        for finding in movies.first_findings(problems):
+            tell(finding)
     return fit_problems(movies, problems)
 
 
@@ -59,16 +68,32 @@ def fit_problems(movies: MovieSet, problems: Sequence[FitProblem]) -> FitResult:
     first: Training | None = None
     with learning_threads(movies.settings.workers):
         for group in movies.groups(problems):
-            training, mechanisms = select_mechanisms(movies, movies.train(group))
+            of_steps = migration_fit_of(group[0]) if movies.tests_migration else None
+            training, mechanisms = select_mechanisms(
+                movies, movies.train(_piloted(movies, group, of_steps))
+            )
             if first and training.shares_runs_with(first):
                 training = replace(training, teacher=first)
             first = first or training
-            for problem, inclusion in zip(training.problems, mechanisms, strict=True):
-                fit = fit_movie(movies, problem, training, inclusion)
-                fits.append(add_migration(fit, problem) if movies.tests_migration else fit)
+            of_group = movies.fit_each(training, partial(fit_movie, movies, mechanisms))
+            if of_steps:
+                (problem,), (fit,) = training.problems, of_group
+                result = migration.migration_of(
+                    problem, of_steps, group[0].measures, fit.candidates
+                )
+                of_group = [with_migration(fit, result)]
+            fits += of_group
         if not all(fit.migration for fit in fits):  # replicates must have the same models
             fits = [replace(fit, migration=None) for fit in fits]
         return movies.result(fits, training)
+
+
+def _piloted(
+    movies: MovieSet, group: Sequence[FitProblem], of_steps: MigrationFit | None
+) -> Sequence[FitProblem]:
+    if not movies.stops_early:
+        return group
+    return movies.after_pilot(group, migration.needed_by(of_steps) if of_steps else None)
 
 
 def try_fit(movies: MovieSet, folder: Path, executor: Executor) -> DryRun:
@@ -97,6 +122,9 @@ def select_mechanisms(
     if not asking:
         return training, [{} for _ in problems]
     by_movie = mechanism_selection.inclusion_probabilities(training, asking)
+    if problems[0].selection_factor < SELECTION_FACTOR and not movies.are_settled(by_movie):
+        more = [replace(problem, selection_factor=SELECTION_FACTOR) for problem in problems]
+        return select_mechanisms(movies, movies.train(more))
     pooled = mechanism_selection.pooled(by_movie, [problem.prepared for problem in problems])
     present = [
         name
@@ -109,9 +137,10 @@ def select_mechanisms(
 
 
 def fit_movie(
-    movies: MovieSet, problem: FitProblem, training: Training, mechanisms: Mechanisms
+    movies: MovieSet, by_movie: Sequence[Mechanisms], training: Training, place: int
 ) -> MovieFit:
-    """Infer the models' probabilities and parameters for one movie, and test each model."""
+    """Infer the probabilities and parameters for one of a group's movies, and test each model."""
+    problem, mechanisms = training.problems[place], by_movie[place]
     inference = InferenceResult(probability={}, draws={})
     if problem.candidates:
         inference = movies.method.infer(problem, training)
@@ -143,12 +172,10 @@ def fit_movie(
     return diagnostics.with_diagnostics(replace(fit, evidence=evidence), problem, training)
 
 
-def add_migration(fit: MovieFit, problem: FitProblem) -> MovieFit:
-    """Fit `migration` too, if the movie has the steps for it, and set it against the others."""
-    if result := migration.migration_of(problem, fit.candidates):
-        candidates, steps = migration.against(fit.candidates, result), migration.steps_of(result)
-        return replace(fit, migration=result, candidates=candidates, steps=(*fit.steps, *steps))
-    if not fit.candidates:
+def migration_fit_of(problem: FitProblem) -> MigrationFit | None:
+    """Fit `migration`, or return None if the movie lacks the steps and there are other models."""
+    fit = migration.fitted(problem.prepared, problem.settings)
+    if not (fit or problem.candidates):
         refuse(
             problem.tracks,
             f"migration needs track ids, and {MIN_STEPS} steps that follow another. Give longer "
@@ -157,20 +184,28 @@ def add_migration(fit: MovieFit, problem: FitProblem) -> MovieFit:
     return fit
 
 
+def with_migration(fit: MovieFit, result: MigrationResult) -> MovieFit:
+    """Set `migration` against the other models."""
+    candidates, steps = migration.against(fit.candidates, result), migration.steps_of(result)
+    return replace(fit, migration=result, candidates=candidates, steps=(*fit.steps, *steps))
+
+
 def _steps_of_simulation(problem: FitProblem, training: Training) -> Iterator[Step]:
     """Yield how the runs from the prior were made, observed and summarised."""
     settings, prepared = problem.settings, problem.prepared
     imported = ", ".join(k for k, c in problem.candidates.items() if not c.model.can_simulate)
     yield Step(
         "simulation",
-        "Each model {but}was simulated {runs} times{each} from its priors (below).",
+        "Each model {but}was simulated {most}{runs} times{each} from its priors (below).",
         {
             "but": imported and f"but {imported}, whose runs were imported, ",
+            "most": "up to " if problem.pilot.runs else "",
             "runs": problem.runs_per_model,
             "each": "",
         },
         of_several={"each": " for each movie"},
     )
+    yield from pilot.steps_of(problem.pilot)
     if constraints := dict.fromkeys(
         each.text for c in problem.candidates.values() for each in c.prior.constraints
     ):

@@ -85,7 +85,7 @@ class Predictor:
                 candidates=self.candidates,
                 bank=bank_for(Path(scratch), prepared, {}, settings.seed),
                 executor=local_executor(settings),
-                runs_per_model=settings.runs,
+                runs_per_model=settings.max_runs,
                 tracks=tracks,
                 settings=settings,
                 prepared=prepared,

@@ -20,6 +20,7 @@ from bettifit.data.setup import Scales
 from bettifit.data.tracks import Tracks
 from bettifit.execution.executor import Executor
 from bettifit.inference.abc import by_dimension, crocker_distances
+from bettifit.measures.movie import MovieMeasures, measure_movies
 from bettifit.observation.prepare import PreparedMovie
 from bettifit.studies.crockers import labelled
 from bettifit.studies.fit.candidates import bank_for, candidates_for
@@ -89,7 +90,7 @@ class FitProblem(RunSource):
             candidates=candidates,
             bank=bank_for(bank, prepared, candidates, settings.seed),
             executor=executor or local_executor(settings),
-            runs_per_model=settings.runs,
+            runs_per_model=settings.max_runs,
             tracks=tracks,
             settings=settings,
             prepared=prepared,
@@ -107,14 +108,20 @@ class FitProblem(RunSource):
         """Return the data's features, in the columns of the runs' features."""
         return self.adjust(self.table.row(self.observed))
 
+    @cached_property
+    def measures(self) -> MovieMeasures:
+        """Return what the movie shows without any model."""
+        return measure_movies([self.prepared.tracks], wound=False)[0]
+
     def prior_runs(self, *models: str) -> dict[str, Runs]:
         """Return the runs from the priors of these models, or else of all."""
         stages = [self.first_stage(name) for name in models or self.candidates]
-        return {runs.stage.model: runs for runs in self.simulate(stages)}
+        simulated = self.simulate(stages, made=0 if models else self.pilot.runs)
+        return {runs.stage.model: runs for runs in simulated}
 
-    def simulate(self, stages: Sequence[Stage]) -> list[Runs]:
+    def simulate(self, stages: Sequence[Stage], made: int = 0) -> list[Runs]:
         """Fill the stages, as far as the bank has not, and read them."""
-        self.fill(stages)
+        self.fill(stages, made)
         return [self._read(stage) for stage in stages]
 
     def features(self, runs: Runs) -> Iterator[Floats]:

@@ -88,6 +88,7 @@ def pooled_model(fits: Sequence[ModelFit]) -> ModelFit:
         posteriors=[each for fit in fits for each in fit.posteriors]
         if all(fit.posteriors for fit in fits)
         else (),
+        was_stopped=all(fit.was_stopped for fit in fits),
         is_contradicted=all(fit.is_contradicted for fit in fits),
         objection=first.objection if all(fit.objection for fit in fits) else "",
         vanishing=sorted({name for fit in fits for name in fit.vanishing}),

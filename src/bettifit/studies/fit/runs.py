@@ -15,6 +15,8 @@ from bettifit._utils.seeds import substream
 from bettifit.bank import Bank, Run, Stage, digest, given_stage, imported_stage, prior_stage
 from bettifit.bank.stages import Kind
 from bettifit.execution.executor import Executor
+from bettifit.inference.classification import Choice
+from bettifit.inference.posterior import LearnedModel
 from bettifit.models import Model
 from bettifit.studies.fit.candidates import Candidate
 from bettifit.studies.settings import MAX_RUNS
@@ -87,6 +89,28 @@ class Runs:
         return np.append(values, np.full(self.attempts - len(self), np.nan))
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Stopped:
+    """A model that its first runs showed to be decisively out."""
+
+    attempts: int
+    learner: LearnedModel
+    # What `migration` held against it. Its own test of fit finds any other reason again.
+    is_contradicted: bool = False
+    objection: str = ""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Pilot:
+    """What the first runs of all the models decided."""
+
+    runs: int = 0  # that were made
+    stopped: Mapping[str, Stopped] = field(default_factory=dict)
+    # These compare all the models, if some stop and others go on.
+    probability: Mapping[str, float] | None = None
+    choice: Choice | None = None
+
+
 def without_copied(features: Floats, rivals: Iterable[Runs]) -> Floats:
     """Blank out what any of the rivals copies from the data, so that no classifier learns it."""
     return np.where(np.any([runs.copied for runs in rivals], axis=0), 0, features)
@@ -100,6 +124,15 @@ class RunSource:
     bank: Bank
     executor: Executor
     runs_per_model: int  # from the prior
+    selection_factor: int = SELECTION_FACTOR
+    pilot: Pilot = field(default_factory=Pilot)
+
+    def may_stop(self, model: str) -> bool:
+        """Tell whether a model's first runs can show that it is out, and so save any others."""
+        definition = self.candidates[model].model
+        return definition.can_simulate and not (
+            definition.optional_mechanisms or definition.needs_refinement
+        )
 
     def rng(self, *purpose: str) -> Generator:
         """Return a stream of random numbers that depends on the bank's seed and the purpose."""
@@ -118,9 +151,10 @@ class RunSource:
         if existing := candidate.model.existing_runs:
             drawn = prior_stage(model, candidate.prior, root_seed=seed, runs=existing.size)
             return imported_stage(drawn, existing.parameters)  # errors of measurement are drawn
-        runs = runs or self.runs_per_model
-        if candidate.optional_mechanisms:
-            runs = min(runs * SELECTION_FACTOR, MAX_RUNS)
+        if stopped := self.pilot.stopped.get(model):
+            runs = stopped.attempts
+        factor = self.selection_factor if candidate.optional_mechanisms else 1
+        runs = runs or min(self.runs_per_model * factor, MAX_RUNS)
         name = "prior" + candidate.variant
         return prior_stage(model, candidate.prior, root_seed=seed, runs=runs, name=name)
 
@@ -147,10 +181,16 @@ class RunSource:
         """Return the model as a worker runs it, with a place in the bank for any tracks."""
         return self.candidates[model].simulator.keeping_in(self.bank.folder_of(model))
 
-    def fill(self, stages: Sequence[Stage]) -> None:
-        """Make whatever runs of these stages the bank lacks."""
-        simulators = {name: self.simulator(name) for name in self.candidates}
-        self.executor.fill(self.bank, stages, simulators)
+    def fill(self, stages: Sequence[Stage], made: int = 0) -> None:
+        """Make whatever runs of these stages the bank lacks. Those just `made` are no progress."""
+        simulators, progress = (
+            {k: self.simulator(k) for k in self.candidates},
+            self.executor.progress,
+        )
+        executor = self.executor.reporting_to(
+            lambda done, wanted: progress(done - made, wanted - made)
+        )
+        executor.fill(self.bank, stages, simulators)
 
     def successes(self, stage: Stage, failures: Failures | None = None) -> Iterator[Run]:
         """Yield the stored runs that succeeded, and add the others to any `failures`."""

@@ -28,6 +28,7 @@ from bettifit.studies.settings import MAX_RUNS, BankSettings, code_in, sections_
 
 GridSide = Annotated[int, Field(ge=2, le=50)]
 DEFAULT_MODELS = ("dorsogna", "alignment", "random-walk", "vicsek")
+DEFAULT_RUNS = 1000
 _STATES = {"true": True, "on": True, "false": False, "off": False, "ask": "ask"}
 
 
@@ -66,10 +67,12 @@ class FitSettings(BankSettings, ReadingSettings, SelectionSettings, ConditionSet
         "import](#existing-runs). Without `models`, they join the default candidates.",
         option=False,
     )
-    runs: int = setting(
-        1000,
-        "The simulations of each model from its prior. Naming a model takes at least 100.",
-        by_default="1000; for a plate, 2000",
+    runs: int | None = setting(
+        None,
+        "The simulations of each model from its prior. Naming a model takes at least 100. If you "
+        "give a number, every model gets that many.",
+        by_default="1000, but about 100 for a model that is [decisively "
+        "out](methods.md#stopping-early); for a plate, 2000",
         ge=1,
         le=MAX_RUNS,
     )
@@ -234,6 +237,11 @@ class FitSettings(BankSettings, ReadingSettings, SelectionSettings, ConditionSet
     embedding: Literal["tsne", "pca"] = setting(
         "tsne", "The embedding that gives the identifiability map its colours.", option=False
     )
+
+    @property
+    def max_runs(self) -> int:
+        """Return the runs from the prior of a model that is not stopped early."""
+        return self.runs or DEFAULT_RUNS
 
     _read_axis = field_validator("axis", mode="before")(read_axis)
     _read_point = field_validator("towards", mode="before")(read_point)

@@ -3,7 +3,7 @@
 Nothing here looks at the conditions, so the fit cannot favour one. Only `studies/conditions` does.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,8 +19,10 @@ from bettifit.bank import Plan, fingerprint
 from bettifit.data.identity import identity_of
 from bettifit.execution.executor import Executor
 from bettifit.inference.checks import SURE
+from bettifit.inference.misfit import LEVEL
 from bettifit.inference.posterior import MIN_RUNS
 from bettifit.io.tables.plausibility import require_true_positions
+from bettifit.migration.findings import Finding
 from bettifit.models import migration
 from bettifit.models.crawling import MECHANISMS
 from bettifit.studies.conditions.design import Design
@@ -38,11 +40,10 @@ from bettifit.studies.measure.result import MeasureResult
 from bettifit.studies.plate import pooling
 from bettifit.studies.plate.mechanism_sizes import mechanism_sizes
 from bettifit.studies.plate.readouts import Readouts, measure_plate
-from bettifit.studies.plate.result import TABLES, PlateResult
+from bettifit.studies.plate.result import TABLES, PlateResult, chance_of_failing
 from bettifit.studies.plate.wells import problems_of
 
 DEFAULT_MODELS = ("mechanisms",)
-DEFAULT_RUNS = 2000
 _SETTINGS_OF_THE_SETUP = ("preset", "start", "walls", "detected", "wound", "priors")
 
 
@@ -58,8 +59,7 @@ def _with_plate_defaults(settings: FitSettings) -> FitSettings:
     models = (*DEFAULT_MODELS, *settings.programs) if settings.models is None else settings.models
     if settings.models is None and not (settings.preset or settings.mechanisms):
         models = tuple(dict.fromkeys([*models, migration.NAME]))
-    runs = settings.runs if "runs" in settings.model_fields_set else DEFAULT_RUNS
-    return settings.model_copy(update={"models": models, "runs": runs})
+    return settings.model_copy(update={"models": models})
 
 
 def _unsupported_setting(settings: FitSettings) -> str | None:
@@ -76,7 +76,7 @@ def _unsupported_setting(settings: FitSettings) -> str | None:
         return "prior_from"
     if settings.imports:
         return "imported runs, which belong to no well"
-    if settings.runs > MAX_HELD:
+    if settings.max_runs > MAX_HELD:
         return f"over {MAX_HELD:,} runs, as it would not learn from them"
     return None
 
@@ -159,6 +159,30 @@ class Plate(MovieSet):
         training = pooling.pooled_training(group, np.random.default_rng(seed))
         training.require_runs(MIN_RUNS)
         return replace(training, before_selection=before_selection)
+
+    def after_pilot(
+        self, group: Sequence[FitProblem], needed: Sequence[Finding] | None
+    ) -> Sequence[FitProblem]:
+        """Stop no model, since one that suits only some of the wells may still be the best."""
+        return group
+
+    def fit_each(
+        self, training: Training, fit: Callable[[Training, int], MovieFit]
+    ) -> list[MovieFit]:
+        """Match the worst wells first, and no more once enough fail to reject every model."""
+        if not (self.stops_early and training.posteriors):
+            return super().fit_each(training, fit)
+        rows, fits = training.observed_rows, dict[int, MovieFit]()
+        misfits = [each.misfit(rows).excess.max(axis=1) for each in training.posteriors.values()]
+        for place in np.argsort(-np.min(misfits, axis=0)).tolist():
+            fits[place] = fit(training, place)
+            failing = min(
+                sum(each.candidates[name].fits is False for each in fits.values())
+                for name in training.posteriors
+            )
+            if training.refines and chance_of_failing(failing, len(rows)) <= LEVEL:
+                training = replace(training, teacher=training, refines=False)
+        return [fits[place] for place in range(len(rows))]
 
     def is_worth_fitting(self, mechanism: str, probabilities: Floats) -> bool:
         """Take a quarter of the wells as enough, since a drug may switch it off in the rest."""

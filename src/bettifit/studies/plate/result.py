@@ -41,11 +41,16 @@ from bettifit.studies.plate.readouts import (
 TABLES = ("changes.csv", "wells.csv")
 
 
+def chance_of_failing(failing: int, movies: int) -> float:
+    """Return the chance that a true model fails its test in so many of the movies, or more."""
+    return float(stats.binom.sf(failing - 1, movies, LEVEL))
+
+
 def goodness_of_many(tests: Sequence[GoodnessOfFit]) -> GoodnessOfFit | None:
     """Test whether more movies fail than chance explains, since among many one is apt to."""
     if not tests:
         return None
-    p_value = float(stats.binom.sf(sum(not test.passes for test in tests) - 1, len(tests), LEVEL))
+    p_value = chance_of_failing(sum(not test.passes for test in tests), len(tests))
     misses = Counter(miss for test in tests for miss in test.misses).most_common(MAX_MISSES)
     biased = stats.binom.sf(sum(t.lacks_bias for t in tests) - 1, len(tests), LARGE_BIAS_LEVEL)
     return GoodnessOfFit(
@@ -203,6 +208,13 @@ class PlateResult(FitResult):
         return sum(not test.passes for test in self.tests if test)
 
     @property
+    def failing_in_words(self) -> str:
+        """Count those movies. Once they reject the model, the rest get only a lenient test."""
+        were_matched = {self.leader in fit.inference.matches for fit in self.fits.values()}
+        at_least = "at least " if len(were_matched) > 1 and self.failing else ""
+        return f"{at_least}{self.failing} of {len(self.tests)} movies"
+
+    @property
     def about_model(self) -> str:
         """Say whose parameters are compared, and whether that model fits."""
         fit, tests = self.models[self.leader], self.tests
@@ -219,7 +231,7 @@ class PlateResult(FitResult):
             )
         else:
             sentence += (
-                f". That model fails its test of fit in {failing} of {len(tests)} movies. A change "
+                f". That model fails its test of fit in {self.failing_in_words}. A change "
                 "in a parameter is then still a real difference between the movies, but perhaps "
                 "not the one that its name suggests. The readouts need no model."
             )

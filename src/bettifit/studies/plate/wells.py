@@ -21,6 +21,8 @@ from bettifit.studies.plate.shared_scales import shared_scales_for
 from bettifit.studies.settings import local_executor
 from bettifit.summaries.registry import shared_by
 
+DEFAULT_RUNS = 2000  # of a model, over all the wells
+
 
 def problems_of(
     movies: Sequence[Tracks], request: FitRequest, bank: Path, executor: Executor | None = None
@@ -51,7 +53,9 @@ def problems_of(
                 candidates=candidates,
                 bank=replace(well_bank, plan=well_bank.plan.model_copy(update={"setup": setup})),
                 executor=executor,
-                runs_per_model=max(-(-settings.runs // len(set(names))), MIN_RUNS),
+                runs_per_model=max(
+                    -(-(settings.runs or DEFAULT_RUNS) // len(set(names))), MIN_RUNS
+                ),
                 tracks=movie,
                 settings=settings,
                 prepared=prepared,

@@ -68,6 +68,7 @@ class Method(ABC):
     selects_mechanisms: ClassVar[bool] = False
     classifies: ClassVar[bool] = False  # whether its probabilities come from `Training.choice`
     serves_plates: ClassVar[bool] = False
+    stops_early: ClassVar[bool] = False  # whether it can compare models with unequal runs
 
     @abstractmethod
     def infer(self, problem: FitProblem, training: Training) -> InferenceResult:

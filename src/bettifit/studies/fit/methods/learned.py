@@ -41,7 +41,7 @@ class Learned(Method):
     """The default: a classifier of the models, and a joint density of each one's parameters."""
 
     name = "learned"
-    selects_mechanisms = classifies = serves_plates = True
+    selects_mechanisms = classifies = serves_plates = stops_early = True
 
     def infer(self, problem: FitProblem, training: Training) -> InferenceResult:
         return self._learn(problem, training)[0]
@@ -70,7 +70,8 @@ class Learned(Method):
         matches = {
             name: match
             for name in training.posteriors
-            if self._is_matched(problem, name, result.probability[name])
+            if training.refines
+            and self._is_matched(problem, name, result.probability[name])
             and (match := match_moments(problem, training.runs[name]))
         }
         if not matches:
@@ -97,7 +98,7 @@ class Ensemble(Learned):
     """This method adds to `learned` a match of every model by simulated moments."""
 
     name = "ensemble"
-    needs_new_runs, serves_plates = True, False
+    needs_new_runs, serves_plates, stops_early = True, False, False
 
     def _is_matched(self, problem: FitProblem, model: str, probability: float) -> bool:
         return True
@@ -174,29 +175,32 @@ def prior_draws(problem: FitProblem, model: str) -> Floats:
     return prior.quantiles_of(values, min(map(len, values.values()), default=PRIOR_DRAWS))
 
 
+def probabilities_from(training: Training, observed: Floats) -> dict[str, float]:
+    """Return each model's probability, given a row of features."""
+    # A model with too few runs to learn from is as probable as its runs are to succeed.
+    rates = {name: len(runs) / runs.attempts for name, runs in training.runs.items()}
+    probability = {name: rate / sum(rates.values()) for name, rate in rates.items()}
+    probability |= training.pilot.probability or {}
+    if not training.choice:
+        return probability
+    share = sum(probability[name] for name in training.rivals)
+    learned = (share * training.choice.probabilities(observed[None])[0]).tolist()
+    return probability | dict(zip(training.rivals, learned, strict=True))
+
+
 def learned_from(problem: FitProblem, training: Training) -> InferenceResult:
     """Return the result from the runs whose features are in memory."""
     comparison = training.for_choice
-    # A model with too few runs to learn from is as probable as its runs are to succeed.
-    rates = {name: len(runs) / runs.attempts for name, runs in comparison.runs.items()}
-    probability = {name: rate / sum(rates.values()) for name, rate in rates.items()}
+    row = comparison.problems[training.problems.index(problem)].observed_row
     result = InferenceResult(
-        probability=probability,
+        probability=probabilities_from(comparison, row),
         draws={name: prior_draws(problem, name) for name, runs in training.runs.items() if runs},
         steps=[_REGRESSED if training.posteriors else _NOTHING_LEARNED],
     ).with_learned(training.posteriors, problem.observed_row)
     if not (choice := comparison.choice):
         return result
-    row = comparison.problems[training.problems.index(problem)].observed_row[None]
-    share = sum(probability[name] for name in comparison.rivals)
-    learned = (share * choice.probabilities(row)[0]).tolist()
-    return replace(
-        result,
-        probability=probability | dict(zip(comparison.rivals, learned, strict=True)),
-        checked=tuple(comparison.rivals),
-        check=choice.check,
-        steps=(_CLASSIFIED, *result.steps),
-    )
+    steps = (_CLASSIFIED, *result.steps)
+    return replace(result, checked=tuple(comparison.rivals), check=choice.check, steps=steps)
 
 
 def _refined(problem: FitProblem, runs: Runs, draws: Floats, nearest: NearestRuns | None) -> Floats:
