@@ -62,8 +62,6 @@ class Training:
     @cached_property
     def posteriors(self) -> dict[str, LearnedModel]:
         """Return a learner for each model that has enough successful runs."""
-        if self.teacher:
-            return self.teacher.posteriors
         return {
             name: self.posterior_of(name)
             for name, runs in self.runs.items()
@@ -72,6 +70,8 @@ class Training:
 
     def posterior_of(self, model: str) -> LearnedModel:
         """Return the learner of one model."""
+        if self.teacher:
+            return self.teacher.posteriors[model]
         if stopped := self.pilot.stopped.get(model):
             return stopped.learner
         if model not in self._learned:

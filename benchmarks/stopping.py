@@ -1,0 +1,101 @@
+"""Does stopping early change an answer?
+
+    python benchmarks/stopping.py FOLDER [TRACKS ...] [--sets N]
+
+Each model makes data sets in the published set-up, and in that of each movie of TRACKS. Every set
+is judged twice: with 1,000 runs of every model, and with the models that its pilot stops left at
+their first runs. In a movie's set-up, `migration` is fitted to each set, as it is by default.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from trials import BANK_SEED, parser_for, print_table, published_study, replayed, unseen
+
+import bettifit as bf
+from bettifit.inference.checks import SURE, check_choice
+from bettifit.inference.folds import learning_threads
+from bettifit.studies.fit import migration, pilot
+from bettifit.studies.fit.goodness_of_fit import goodness_of
+from bettifit.studies.fit.methods.learned import probabilities_from
+from bettifit.studies.fit.problem import FitProblem
+from bettifit.studies.fit.request import FitRequest
+from bettifit.studies.fit.settings import FitSettings
+from bettifit.studies.fit.training import Learners, Training
+
+
+class Trial:
+    """One set-up. What depends on the runs alone is learned once."""
+
+    def __init__(self, study):
+        self.study, self.first = study, pilot.pilot_training(study)
+        self.whole, self.choices = Training(problems=[study], runs=study.prior_runs()), {}
+
+    def judge(self, tracks, model):
+        case = self.study.with_tracks(tracks)
+        row, needed = case.observed_row, None
+        if not case.settings.preset and (fit := migration.fitted(case.prepared, case.settings)):
+            needed = migration.needed_by(fit)
+        stages = [runs.stage for runs in self.first.runs.values()]
+        runs = dict(zip(self.first.runs, case.simulate(stages), strict=True))
+        decided = pilot.judged(case, replace(self.first, runs=runs, teacher=self.first), needed)
+        kept = {k: runs[k] if k in decided.stopped else x for k, x in self.whole.runs.items()}
+        early = Training(problems=[replace(case, pilot=decided)], runs=kept)
+        if (key := frozenset(decided.stopped)) not in self.choices:
+            self.choices[key] = early.choice if key else self.whole.choice
+        early = replace(early, teacher=Learners({}, self.choices[key]))
+        learner = self.whole.posterior_of(model)
+        return {
+            "whole": list(probabilities_from(self.whole, row).values()),
+            "early": list(probabilities_from(early, row).values()),
+            "is_stopped": model in decided.stopped,
+            "fails": not goodness_of(case, self.whole.runs[model], learner).passes,
+            "runs": np.mean([each.attempts for each in kept.values()]),
+        }
+
+
+def row_of(label, study, folder, sets):
+    trial, source = Trial(study), unseen(study, folder, sets)
+    tests = source.prior_runs()
+    truth = np.repeat(np.arange(len(tests)), list(map(len, tests.values())))
+    cases = [trial.judge(x, k) for k, runs in tests.items() for x in replayed(source, runs)]
+    found = {key: np.array([case[key] for case in cases]) for key in cases[0]}
+    is_lost, checks = found["is_stopped"] & ~found["fails"], []
+    for way in ("whole", "early"):
+        is_sure, is_right = found[way].max(axis=1) >= SURE, found[way].argmax(axis=1) == truth
+        error = check_choice(found[way], truth).calibration_error
+        checks.append(
+            (f"{error:.3f}", f"{is_sure.mean():.1%}", f"{(~is_right[is_sure]).mean():.1%}")
+        )
+    both = [" / ".join(pair) for pair in zip(*checks, strict=True)]
+    row = [
+        label,
+        len(cases),
+        f"{found['runs'].mean():.0f}",
+        found["is_stopped"].sum(),
+        is_lost.sum(),
+    ]
+    print(*row, *both, "lost:", [list(tests)[k] for k in truth[is_lost]], flush=True)
+    return row + both
+
+
+def main(folder, tracks, sets):
+    rows = []
+    for path in tracks:
+        name, request = path.name.split(".")[0], FitRequest.of(FitSettings(seed=BANK_SEED))
+        study = FitProblem.prepare(bf.read_tracks(path), request, folder / name)
+        rows.append(row_of(name, study, folder / f"{name}-tests", sets))
+    study = published_study(folder / "clean-1", seed=BANK_SEED)
+    rows.append(row_of("Published", study, folder / "clean-tests", sets))
+    header = ["Set-up", "Sets", "Runs a model", "True model stopped", "Though it passes"]
+    print_table([*header, "Calibration error", "Reaches 0.9", "Wrongly"], rows)
+    print("The last three columns give all the runs, and then early stopping.")
+
+
+if __name__ == "__main__":
+    parser = parser_for(__doc__)
+    parser.add_argument("tracks", type=Path, nargs="*")
+    parser.add_argument("--sets", type=int, default=100, help="data sets of each model")
+    with learning_threads(None):
+        main(**vars(parser.parse_args()))
