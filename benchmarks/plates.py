@@ -30,7 +30,8 @@ from bettifit.studies.conditions.samples import Well
 from bettifit.studies.fit.pipeline import fit_problems
 from bettifit.studies.fit.request import FitRequest
 from bettifit.studies.fit.settings import FitSettings
-from bettifit.studies.plate.policies import DEFAULT_RUNS, Plate
+from bettifit.studies.plate.policies import Plate
+from bettifit.studies.plate.wells import DEFAULT_RUNS
 from bettifit.studies.plate.readouts import PARAMETERS_RISK, READOUTS_RISK
 
 MODEL = "repulsion+stop-and-go"

@@ -68,6 +68,10 @@ def called(*arguments, **keywords):
 )
 def test_options_become_keywords(command, monkeypatch, line, function, arguments, keywords):
     monkeypatch.setattr(bf, function, called)
+    monkeypatch.setattr(
+        "bettifit.api.fitting.fit_in_words",
+        lambda data, given, _, **more: called(data, **given, **more),
+    )
     with pytest.raises(Called) as call:
         command(*shlex.split(line))
     assert call.value.args == (arguments, {"progress": True} | keywords)

@@ -47,6 +47,7 @@ def test_models_that_are_all_out_stop_and_pass_their_probability_on(all_out):
     assert "runs" not in stored["settings"]  # or repeating them would give another fit
 
 
+@pytest.mark.slow
 def test_given_runs_are_honoured_and_a_fuller_bank_changes_nothing(all_out, tmp_path):
     models, bank = "random-walk,vicsek,migration", tmp_path / "bank"
     whole = bf.fit(unequal_cells(), models=models, runs=120, bank=bank, **QUIET)
@@ -57,6 +58,7 @@ def test_given_runs_are_honoured_and_a_fuller_bank_changes_nothing(all_out, tmp_
     assert {stage["runs"] for stage in plan["stages"] if stage["kind"] == "prior"} == {120}
 
 
+@pytest.mark.slow
 def test_the_true_model_goes_on_and_has_the_posterior_of_all_its_runs():
     tracks = bf.simulate("random-walk", {"speed": 1, "persistence": 0.3}, 3, **SMALL)
     given = {"models": "random-walk,vicsek", "priors": {"localisation": 0, "jitter": 0}} | QUIET
