@@ -17,7 +17,7 @@ import bettifit as bf
 from bettifit.inference.checks import SURE, check_choice
 from bettifit.inference.folds import learning_threads
 from bettifit.studies.fit import migration, pilot
-from bettifit.studies.fit.goodness_of_fit import goodness_of
+from bettifit.studies.fit.goodness_of_fit import goodness_of, is_contradicted, objection_to
 from bettifit.studies.fit.methods.learned import probabilities_from
 from bettifit.studies.fit.problem import FitProblem
 from bettifit.studies.fit.request import FitRequest
@@ -45,14 +45,29 @@ class Trial:
         if (key := frozenset(decided.stopped)) not in self.choices:
             self.choices[key] = early.choice if key else self.whole.choice
         early = replace(early, teacher=Learners({}, self.choices[key]))
-        learner = self.whole.posterior_of(model)
+        out = {name for name in kept if self.is_ruled_out(case, name, needed or ())}
+        passed_on = {"whole": out, "early": out | set(decided.stopped)}
         return {
-            "whole": list(probabilities_from(self.whole, row).values()),
-            "early": list(probabilities_from(early, row).values()),
+            way: final(probabilities_from(training, row), () if needed is None else passed_on[way])
+            for way, training in {"whole": self.whole, "early": early}.items()
+        } | {
             "is_stopped": model in decided.stopped,
-            "fails": not goodness_of(case, self.whole.runs[model], learner).passes,
+            "is_ruled_out": model in out,
             "runs": np.mean([each.attempts for each in kept.values()]),
         }
+
+    def is_ruled_out(self, case, model, needed):
+        """Judge by all the runs. A fit also looks at the habits of the best, and rules out more."""
+        claimed, neighbours = case.candidates[model].claimed, case.prepared.seen.neighbours
+        goodness = goodness_of(case, self.whole.runs[model], self.whole.posterior_of(model))
+        is_mimic = objection_to(claimed, neighbours, goodness) and migration.has_cue(needed)
+        return not goodness.passes or is_contradicted(claimed, neighbours, goodness) or is_mimic
+
+
+def final(probability, ruled_out):
+    """Return the models' probabilities, and last that which passes to `migration`."""
+    kept = [0 if name in ruled_out else each for name, each in probability.items()]
+    return [*kept, 1 - sum(kept)]
 
 
 def row_of(label, study, folder, sets):
@@ -61,13 +76,13 @@ def row_of(label, study, folder, sets):
     truth = np.repeat(np.arange(len(tests)), list(map(len, tests.values())))
     cases = [trial.judge(x, k) for k, runs in tests.items() for x in replayed(source, runs)]
     found = {key: np.array([case[key] for case in cases]) for key in cases[0]}
-    is_lost, checks = found["is_stopped"] & ~found["fails"], []
+    is_lost, checks = found["is_stopped"] & ~found["is_ruled_out"], []
     for way in ("whole", "early"):
-        is_sure, is_right = found[way].max(axis=1) >= SURE, found[way].argmax(axis=1) == truth
+        named = found[way][:, :-1] >= SURE
+        is_right = named[np.arange(len(truth)), truth]
         error = check_choice(found[way], truth).calibration_error
-        checks.append(
-            (f"{error:.3f}", f"{is_sure.mean():.1%}", f"{(~is_right[is_sure]).mean():.1%}")
-        )
+        wrong = (named.any(axis=1) & ~is_right).mean()
+        checks.append((f"{error:.3f}", f"{is_right.mean():.1%}", f"{wrong:.1%}"))
     both = [" / ".join(pair) for pair in zip(*checks, strict=True)]
     row = [
         label,
@@ -76,7 +91,7 @@ def row_of(label, study, folder, sets):
         found["is_stopped"].sum(),
         is_lost.sum(),
     ]
-    print(*row, *both, "lost:", [list(tests)[k] for k in truth[is_lost]], flush=True)
+    print(*row, *both, flush=True)
     return row + both
 
 
@@ -88,8 +103,8 @@ def main(folder, tracks, sets):
         rows.append(row_of(name, study, folder / f"{name}-tests", sets))
     study = published_study(folder / "clean-1", seed=BANK_SEED)
     rows.append(row_of("Published", study, folder / "clean-tests", sets))
-    header = ["Set-up", "Sets", "Runs a model", "True model stopped", "Though it passes"]
-    print_table([*header, "Calibration error", "Reaches 0.9", "Wrongly"], rows)
+    header = ["Set-up", "Sets", "Runs a model", "True model stopped", "And not ruled out"]
+    print_table([*header, "Calibration error", "True model reaches 0.9", "Another does"], rows)
     print("The last three columns give all the runs, and then early stopping.")
 
 
