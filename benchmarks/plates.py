@@ -31,8 +31,8 @@ from bettifit.studies.fit.pipeline import fit_problems
 from bettifit.studies.fit.request import FitRequest
 from bettifit.studies.fit.settings import FitSettings
 from bettifit.studies.plate.policies import Plate
-from bettifit.studies.plate.wells import DEFAULT_RUNS
 from bettifit.studies.plate.readouts import PARAMETERS_RISK, READOUTS_RISK
+from bettifit.studies.plate.wells import DEFAULT_RUNS
 
 MODEL = "repulsion+stop-and-go"
 TRUTH = {  # in µm and minutes
