@@ -92,6 +92,26 @@ def test_curves_equal_those_of_gudhis_bars(gudhi_bars, kind, count, dimensions, 
     assert curves[0].T.tolist() == [count_bars(bars, scales) for bars in gudhi_bars(distances)]
 
 
+@pytest.mark.parametrize("spread", [1e-9, 0.1, 100])
+@pytest.mark.parametrize("scales_hit", [2, 200])
+def test_estimated_angles_in_space_never_cross_a_scale(spread, scales_hit):
+    rng = np.random.default_rng(1)
+    points, headings = rng.random((150, 3)) * 1e-12, rng.normal(1, spread, (150, 3))
+    diagrams = rips(points, headings=headings)
+    ends = np.concatenate(diagrams).ravel()
+    scales = hitting(ends[np.isfinite(ends)], rng, scales_hit)
+    curves = betti_curves(points, starts=[0, 150], scales=scales, headings=headings)
+    assert curves[0].T.tolist() == [count_bars(bars, scales) for bars in diagrams]
+
+
+def test_frames_may_be_split_between_calls_of_the_kernel(monkeypatch):
+    points, turns = random_frame(np.random.default_rng(2), 140)
+    options = {"starts": range(0, 141, 20), "scales": np.linspace(-0.2, 1, 13), "turns": turns}
+    together = betti_curves(points, **options)
+    monkeypatch.setattr("bettifit.topology.curves._PAIRS_PER_CALL", 1000)
+    assert np.array_equal(betti_curves(points, **options), together)
+
+
 @pytest.mark.parametrize("dimensions", [1, 2, 4])
 def test_frames_of_any_size_leave_nothing_for_the_next(dimensions):
     counts = [300, 0, 1, 730, 2, 64, 65, 0, 513, 129]

@@ -1,7 +1,5 @@
 """Betti curves: of a diagram, or straight from the frames of a movie."""
 
-from itertools import pairwise
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -9,24 +7,24 @@ from bettifit._utils.arrays import Floats, Ints
 from bettifit._utils.errors import InputError
 from bettifit.kernels.jit import kernel
 from bettifit.topology.inputs import (
-    MAX_DENSE,
     MAX_POINTS,
     Cloud,
     as_angles,
-    as_columns,
     as_diagram,
     as_floats,
     as_points,
     require_at_most,
 )
-from bettifit.topology.vietoris_rips.bit_rows import empty_square, padded
-from bettifit.topology.vietoris_rips.keys import fill_levels, first_key_beyond, level_table
-from bettifit.topology.vietoris_rips.persistence import persistence
+from bettifit.topology.vietoris_rips.bit_rows import Keys
+from bettifit.topology.vietoris_rips.keys import first_key_beyond
+from bettifit.topology.vietoris_rips.levels import empty_levels, levels_of, tabulate_levels
+from bettifit.topology.vietoris_rips.persistence import reduce_matrix
 from bettifit.topology.vietoris_rips.sparse import sparse_persistence
 
 Counts = NDArray[np.int32]
 
 ALWAYS_LEVELS = 5_000  # A matrix of bytes keeps up with a graph for longer than one of floats.
+_PAIRS_PER_CALL = 10**8  # Ctrl-C is heard between calls of a kernel.
 
 
 def betti_curve(diagram: ArrayLike, *, scales: ArrayLike) -> Ints:
@@ -95,35 +93,50 @@ def betti_curves(
     >>> betti_curves(rectangle, starts=[0, 4], scales=[3, 4, 5]).tolist()
     [[[2, 0], [1, 1], [1, 0]]]
     """
-    points = as_points(positions, "positions")
+    points = as_points(positions, "positions").copy()
     bounds = _as_starts(starts, len(points))
     grid = _as_scales(scales)
     angles = as_angles(turns, headings, len(points))
-    columns = as_columns(points, 0.0 if turns is None else angles[0])
-    largest = int(np.diff(bounds).max(initial=0))
+    sizes = bounds[1:] - bounds[:-1]
+    largest = int(sizes.max(initial=0))
     require_at_most(MAX_POINTS, largest, "points")
 
-    curves = np.zeros((len(bounds) - 1, len(grid), 2), np.int32)
-    unborn = np.searchsorted(grid, 0)  # Points appear at scale 0.
-    cutoff = len(grid) - int(unborn)
-    if not cutoff:
+    curves = np.zeros((len(sizes), len(grid), 2), np.int32)
+    unborn = int(grid.searchsorted(0))  # Points appear at scale 0.
+    if unborn == len(grid):
         return curves
-    table, beyond = level_table(grid[unborn:]), first_key_beyond(grid[-1])
-    buffer = empty_square(min(largest, MAX_DENSE), table.levels.dtype).ravel()
-    for curve, (start, stop) in zip(curves, pairwise(bounds.tolist()), strict=True):
-        count, width = stop - start, padded(stop - start)
-        frame_angles = angles[:, start:stop]
-        cloud = Cloud(points[start:stop], None, frame_angles)
-        if count > ALWAYS_LEVELS and (bars := sparse_persistence(cloud, beyond)):
-            levels = [np.searchsorted(table.scales, keys.view(np.float64)) for keys in bars]
-        else:
-            matrix = buffer[: width * width].reshape(width, width)
-            units = None if headings is None else frame_angles.copy()
-            fill_levels(matrix, columns[:, start:stop].copy(), units, *table)
-            levels = list(persistence(matrix[:count], cutoff))
-        merges, births, deaths = levels
-        _count_bars(count, merges, births, deaths, curve[unborn:])
+    grid, pending = grid[unborn:].copy(), sizes > 0
+    for frame in (sizes > ALWAYS_LEVELS).nonzero()[0]:
+        rows = slice(bounds[frame], bounds[frame + 1])
+        cloud = Cloud(points[rows], None, angles[:, rows].copy())
+        if bars := sparse_persistence(cloud, first_key_beyond(grid[-1])):
+            merges, births, deaths = (grid.searchsorted(keys.view(np.float64)) for keys in bars)
+            _count_bars(sizes[frame], merges, births, deaths, curves[frame, unborn:])
+            pending[frame] = False
+    frames, levels = pending.nonzero()[0], empty_levels(len(grid))
+    step = _PAIRS_PER_CALL // (largest**2 + 1) + 1
+    for first in range(0, len(frames), step):
+        _count_frames(points, angles, bounds, frames[first : first + step], grid, levels, curves)
     return curves
+
+
+@kernel
+def _count_frames(
+    points: Floats,
+    angles: Floats,
+    bounds: Ints,
+    frames: Ints,
+    scales: Floats,
+    levels: Keys,
+    curves: Counts,
+) -> None:
+    """Fill the curves of some frames. `scales` are the last of those that `curves` has."""
+    binning, unborn = tabulate_levels(scales, levels), curves.shape[1] - len(scales)
+    for frame in frames:
+        start, stop = bounds[frame], bounds[frame + 1]
+        matrix = levels_of(points[start:stop], angles, start, scales, levels, binning)
+        merges, births, deaths, _ = reduce_matrix(matrix, len(scales), np.bool_(False))
+        _count_bars(stop - start, merges, births, deaths, curves[frame][unborn:])
 
 
 @kernel

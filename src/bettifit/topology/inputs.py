@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bettifit._utils.arrays import Floats
 from bettifit._utils.errors import InputError
-from bettifit.kernels.jit import inlined, inner
+from bettifit.kernels.jit import inlined, inner, kernel, subroutine
 
 MAX_POINTS = 200_000
 MAX_DENSE = 16_000  # Where every pair is held. Their float64 distances fill 2 GB.
@@ -47,7 +47,7 @@ def as_points(values: ArrayLike, name: str) -> Floats:
             f"{name} has shape {points.shape}. Pass one row for each point and one column for "
             "each coordinate; for points on a line, use reshape(-1, 1)."
         )
-    if not np.isfinite(points).all():
+    if np.count_nonzero(np.isfinite(points)) < points.size:  # `all` has twice the overhead.
         row, column = np.argwhere(~np.isfinite(points))[0]
         fault = "NaN" if np.isnan(points[row, column]) else "infinite"
         raise InputError(f"{name}[{row}, {column}] is {fault}. Drop that point or mend it.")
@@ -81,10 +81,10 @@ def as_diagram(values: ArrayLike, name: str) -> Floats:
 def as_angles(turns: ArrayLike | None, headings: ArrayLike | None, count: int) -> Floats:
     """Convert to the `angles` of a `Cloud`."""
     if turns is None:
-        return np.empty((0, count)) if headings is None else _as_units(headings, count)
+        return np.empty((0, count)) if headings is None else _as_units(headings, count).copy()
     if headings is not None:
         raise InputError("Give turns for headings in the plane, or headings in space; not both.")
-    return _as_turns(turns, count)[None]
+    return _as_turns(turns, count)[None].copy()
 
 
 def _as_units(headings: ArrayLike, count: int) -> Floats:
@@ -125,13 +125,17 @@ def require_at_most(limit: int, count: int, what: str) -> None:
         )
 
 
-_X, _Y, _TURN, _FURTHER_AXES = range(4)
+_X, _Y, TURN, _SQUARES, _FURTHER_AXES = range(5)
+_LANES = 8
 # Squares of offsets neither overflow nor vanish if the largest coordinate is within 2 ** ±this.
 _SAFE_EXPONENT = 100
 
 
 class Cloud(NamedTuple):
-    """Checked points, with what else decides their distances: a periodic box, and headings."""
+    """Checked points, with what else decides their distances: a periodic box, and headings.
+
+    The arrays are writable and in C order, since Numba would compile anew for any other kind.
+    """
 
     points: Floats
     sides: Floats | None  # Of a periodic box. Each coordinate is then within one side of 0.
@@ -140,41 +144,64 @@ class Cloud(NamedTuple):
 
 def safe_unit(points: Floats) -> float:
     """Return a power of two, usually 1, to divide coordinates by. That changes no digit."""
-    _, exponent = math.frexp(np.abs(points).max(initial=0))
+    _, exponent = math.frexp(_largest_size(points))
     return 2.0 ** (exponent - 1) if abs(exponent) > _SAFE_EXPONENT else 1.0
 
 
-def as_columns(points: Floats, turns: Floats | float = 0.0) -> Floats:
-    """Lay points out with one column each: two coordinates, the heading, then any others.
+@kernel
+def _largest_size(points: Floats) -> float:
+    """Return the greatest absolute coordinate. NumPy takes as long as the Rips of 30 points."""
+    largest = 0.0
+    for i in range(len(points)):
+        for axis in range(points.shape[1]):
+            largest = max(largest, abs(points[i, axis]))
+    return largest
+
+
+@subroutine
+def as_columns(points: Floats, unit: float) -> Floats:
+    """Lay points out with one column each: two coordinates, two zeros, then any others.
 
     The two are the last, so that squares are summed in the order that NumPy and SciPy use.
+    The zeros are room for a heading and for `sum_further_axes`. Rows are padded to whole vectors.
     """
     count, dimensions = points.shape
-    columns = np.zeros((max(dimensions, 2) + 1, count))
-    columns[: min(dimensions, 2)] = points.T[-2:]
-    columns[_TURN] = turns
-    columns[_FURTHER_AXES:] = points.T[:-2]
+    further = max(dimensions - 2, 0)
+    columns = np.empty((_FURTHER_AXES + further, whole_vectors(count)), np.float64)
+    for row in range(len(columns)):
+        for i in range(columns.shape[1]):
+            columns[row, i] = 0.0
+    for i in range(count):
+        for axis in range(dimensions):
+            row = _FURTHER_AXES + axis if axis < further else axis - further
+            columns[row, i] = points[i, axis] / unit
     return columns
 
 
-@inner
-def sum_further_axes(columns: Floats, a: int, squares: Floats) -> None:
-    """Sum the squared offsets from point a to each earlier point, along all axes but two."""
-    for b in range(a):
-        squares[b] = 0.0
-    for axis in range(_FURTHER_AXES, len(columns)):
-        origin = columns[axis, a]
-        for b in range(a):
-            offset = columns[axis, b] - origin
-            squares[b] += offset * offset
+@inlined
+def whole_vectors(count: int) -> int:
+    """Round a count up, so that a vectorised loop over so many leaves none to do one by one."""
+    return count + _LANES - 1 & -_LANES
 
 
 @inlined
-def distance(columns: Floats, a: int, b: int, squares: Floats) -> float:
+def sum_further_axes(columns: Floats, a: int) -> None:
+    """Sum the squared offsets from point a to each earlier point, along all axes but two."""
+    for axis in range(_FURTHER_AXES, len(columns)):
+        origin = columns[axis, a]
+        for b in range(whole_vectors(a)):
+            offset = columns[axis, b] - origin
+            before = columns[_SQUARES, b] if axis > _FURTHER_AXES else 0.0
+            columns[_SQUARES, b] = before + offset * offset
+
+
+@inlined
+def distance(columns: Floats, a: int, b: int) -> float:
     """Return the distance from a to an earlier b, given what `sum_further_axes` left for a."""
     dx, dy = columns[_X, b] - columns[_X, a], columns[_Y, b] - columns[_Y, a]
-    gap = abs(columns[_TURN, b] - columns[_TURN, a])
-    return math.sqrt(squares[b] + dx * dx + dy * dy) + float(gap if gap < 1 - gap else 1 - gap)
+    gap = abs(columns[TURN, b] - columns[TURN, a])
+    square = columns[_SQUARES, b] + dx * dx + dy * dy
+    return math.sqrt(square) + float(gap if gap < 1 - gap else 1 - gap)
 
 
 @inner
@@ -211,9 +238,41 @@ def angle_between(angles: Floats, a: int, b: int) -> float:
 @inlined
 def turn_between(headings: Floats, a: int, b: int) -> float:
     """Return the angle in turns between two unit vectors in space, which are columns."""
-    apart = together = 0.0
-    for axis in range(3):
-        apart += (headings[axis, a] - headings[axis, b]) ** 2
-        together += (headings[axis, a] + headings[axis, b]) ** 2
+    apart, together = _squared_diagonals(headings, a, b)
     # Unlike the arccosine of their product, this is accurate for small angles too.
     return math.atan2(math.sqrt(apart), math.sqrt(together)) / math.pi
+
+
+# arcsin(s) / (pi s) for s² in [0, 1/2], in falling powers of s², interpolated at Chebyshev points.
+_ARCSINE = (
+    0.034910313,
+    -0.028675333,
+    0.02404505,
+    0.005325767,
+    0.014795314,
+    0.023835409,
+    0.053052564,
+    0.318309883,
+)
+
+
+@inlined
+def estimate_turn_between(headings: Floats, a: int, b: int) -> float:
+    """Return `turn_between` to a relative 1e-7, by arithmetic that can be vectorised."""
+    apart, together = _squared_diagonals(headings, a, b)
+    square, ratio = (apart if apart < together else together) / (apart + together), 0.0
+    for coefficient in _ARCSINE:
+        ratio = ratio * square + coefficient
+    turn = ratio * math.sqrt(square)
+    return turn if apart < together else 0.5 - turn
+
+
+@inlined
+def _squared_diagonals(headings: Floats, a: int, b: int) -> tuple[float, float]:
+    """Return the squared lengths of the difference and of the sum of two headings."""
+    apart = together = 0.0
+    for axis in range(3):
+        difference = headings[axis, a] - headings[axis, b]
+        total = headings[axis, a] + headings[axis, b]
+        apart, together = apart + difference * difference, together + total * total
+    return apart, together

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from bettifit.kernels.jit import inlined, inner, signed, unsigned
+from bettifit.kernels.jit import inlined, inner, signed, subroutine, unsigned
 from bettifit.kernels.simd_rows import BLOCK, CHUNK, TILE, mirror_tile
 
 # Whole numbers that order the edges: the bits of float64 distances, or small unsigned levels.
@@ -76,15 +76,10 @@ def mirror_lower_half(matrix: Keys, count: int, cutoff: int) -> bool:
     return changed
 
 
-def padded(count: int) -> int:
-    """Return the width of a key matrix for this many points."""
-    return -(-count // BLOCK) * BLOCK
-
-
+@subroutine
 def empty_square(count: int, dtype: DTypeLike) -> Keys:
     """Allocate the keys of this many points, padded both ways and aligned to a cache line."""
-    side = padded(count)
-    size = side * side * np.dtype(dtype).itemsize
-    memory = np.empty(size + _CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % _CACHE_LINE
-    return memory[start : start + size].view(dtype).reshape(side, side)
+    side = BLOCK * blocks_for(count)
+    memory = np.empty(side * side + _CACHE_LINE, dtype)
+    start = -signed(memory.ctypes.data) % _CACHE_LINE // memory.itemsize
+    return memory[start : start + side * side].reshape(side, side)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bettifit._utils.arrays import Ints
-from bettifit.kernels.jit import inner, kernel, signed, subroutine, unsigned
+from bettifit.kernels.jit import inner, signed, subroutine, unsigned
 from bettifit.kernels.simd_rows import (
     BLOCK,
     bit_count,
@@ -29,7 +29,8 @@ Edges = NDArray[np.uint32]
 
 _BURST = 8
 _SHORT_RUN = 24  # Insertion sort is quicker up to here.
-_MIN_DIGIT, _MAX_DIGIT = 8, 12  # In bits. One digit holds a level; the counts stay in cache.
+_LEVEL_BITS = 8
+_MAX_DIGIT = 12  # In bits, so that the counts stay in cache.
 
 
 @inner
@@ -111,8 +112,9 @@ def _sort_by_leading_digits(
     low = high = items[0]
     for i in range(len(run)):
         low, high = min(low, items[i]), max(high, items[i])
-    digit = min(max(bit_length(len(run)) - 2, _MIN_DIGIT), _MAX_DIGIT)
-    bits = bit_length(high - low)
+    bits, size = bit_length(high - low), bit_length(len(run))
+    # Two digits have at least 16 values for each edge, so that few stay tied.
+    digit = bits if 0 < bits <= _LEVEL_BITS else min(max(size - 2, (size + 5) // 2), _MAX_DIGIT)
     dropped = max(bits - 2 * digit, 0)
     for i in range(len(run)):
         items[i] = signed(unsigned(items[i] - low) >> unsigned(dropped)) << 32 | run[i]
@@ -151,7 +153,7 @@ def _insertion_sort(matrix: Keys, edges: Edges) -> None:
         edges[place] = edge
 
 
-@kernel
+@subroutine
 def merges_and_candidates(matrix: Keys, cutoff: int) -> tuple[Ints, Edges, Edges]:
     """Return the keys at which components merge, their edges, and those that may close a loop.
 

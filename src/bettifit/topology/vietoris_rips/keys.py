@@ -1,18 +1,15 @@
-"""Key matrices, which order the edges: by exact length for diagrams, and by level for curves.
-
-Levels are all that a curve needs to know of distances, and usually fit in a byte.
-"""
+"""Key matrices that order the edges by their exact lengths, from points or from distances."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bettifit._utils.arrays import Floats
 from bettifit._utils.errors import InputError
-from bettifit.kernels.jit import inlined, inner, kernel, unsigned
-from bettifit.kernels.simd_rows import BLOCK, bits_of, choose, keys_below, lowest_bit
+from bettifit.kernels.jit import kernel, unsigned
+from bettifit.kernels.simd_rows import bits_of
 from bettifit.topology.inputs import (
     MAX_DENSE,
     Cloud,
@@ -27,16 +24,14 @@ from bettifit.topology.inputs import (
     safe_unit,
     sum_axes_in_box,
     sum_further_axes,
-    turn_between,
+    whole_vectors,
 )
 from bettifit.topology.tables import positions_in
 from bettifit.topology.vietoris_rips.bit_rows import (
     INFINITY,
     Keys,
-    blocks_for,
     empty_square,
     mirror_lower_half,
-    vertices_before,
 )
 
 
@@ -49,7 +44,7 @@ def checked_source(
 ) -> Cloud | NDArray[Any]:
     """Check the arguments of `rips`, and return their points or their distances."""
     if points is not None and distances is None:
-        places = as_points(positions_in(points), "points")
+        places = as_points(positions_in(points), "points").copy()
         angles = as_angles(turns, headings, len(places))
         if box is None:
             return Cloud(places, None, angles)
@@ -82,14 +77,13 @@ def _keys_of_points(cloud: Cloud) -> Keys:
     points, sides, angles = cloud
     count, unit = len(points), safe_unit(points)
     require_at_most(MAX_DENSE, count, "points, with every pair held in memory,")
-    keys = empty_square(count, np.int64)
     if sides is None:
-        _fill_from_points(as_columns(points / unit), unit, keys)
+        keys = _keys_in_open_space(points, unit)
     else:
         with np.errstate(over="ignore"):  # So wide a side is as good as open.
-            _fill_in_box((points / unit).T.copy(), sides / unit, unit, keys)
+            keys = _keys_in_box((points / unit).T.copy(), sides / unit, unit)
     if len(angles):
-        _add_angles(angles.copy(), keys.view(np.float64), keys)
+        _add_angles(angles, keys.view(np.float64), keys)
     return keys[:count]
 
 
@@ -109,25 +103,27 @@ def _as_sides(box: ArrayLike, points: Floats) -> Floats:
 
 
 @kernel
-def _fill_from_points(columns: Floats, unit: float, keys: Keys) -> None:
-    count = columns.shape[1]
-    squares = np.empty(count, np.float64)
+def _keys_in_open_space(points: Floats, unit: float) -> Keys:
+    count, columns = len(points), as_columns(points, unit)
+    keys = empty_square(count, np.int64)
     for a in range(count):
-        sum_further_axes(columns, a, squares)
-        for b in range(a):
-            keys[a, b] = bits_of(unit * distance(columns, a, b, squares))
+        sum_further_axes(columns, a)
+        for b in range(whole_vectors(a)):
+            keys[a, b] = bits_of(unit * distance(columns, a, b))
     mirror_lower_half(keys, count, INFINITY)
+    return keys
 
 
 @kernel
-def _fill_in_box(axes: Floats, sides: Floats, unit: float, keys: Keys) -> None:
+def _keys_in_box(axes: Floats, sides: Floats, unit: float) -> Keys:
     count = axes.shape[1]
-    squares = np.empty(count, np.float64)
+    keys, squares = empty_square(count, np.int64), np.empty(count, np.float64)
     for a in range(count):
         sum_axes_in_box(axes, sides, a, squares)
         for b in range(a):
             keys[a, b] = bits_of(unit * math.sqrt(squares[b]))
     mirror_lower_half(keys, count, INFINITY)
+    return keys
 
 
 @kernel
@@ -152,22 +148,22 @@ def _keys_of_distances(given: NDArray[Any]) -> Keys:
     # Numba compiles once for each layout, and counts read-only as one.
     distances = np.ascontiguousarray(as_floats(given, "distances")).view()
     distances.flags.writeable = False
-    keys = empty_square(count, np.int64)
-    if not _fill_from_distances(distances, keys):
+    keys, valid = _keys_below_diagonal(distances)
+    if not valid:
         _require_valid_but_for_rounding(distances, single=given.dtype == np.float32)
     return keys[:count]
 
 
 @kernel
-def _fill_from_distances(distances: Floats, keys: Keys) -> bool:
-    """Take the keys from below the diagonal. Return whether the matrix is exactly valid."""
+def _keys_below_diagonal(distances: Floats) -> tuple[Keys, bool]:
+    """Return the keys of the entries below the diagonal, and whether the matrix is valid."""
     count = len(distances)
-    faults = 0
+    keys, faults = empty_square(count, np.int64), 0
     for a in range(count):
         for b in range(count):
             faults += not distances[a, b] >= 0
             keys[a, b] = bits_of(abs(distances[a, b]))
-    return not mirror_lower_half(keys, count, INFINITY) and not faults
+    return keys, not mirror_lower_half(keys, count, INFINITY) and not faults
 
 
 def _require_valid_but_for_rounding(distances: Floats, *, single: bool) -> None:
@@ -202,79 +198,3 @@ def _first_fault(distances: Floats, precision: float) -> tuple[int, int]:
             if abs(one - other) > precision * min(one, other):
                 return a, b
     return -1, -1
-
-
-_BIN_BITS = 15  # Finer bins hold a scale less often, but crowd the cache.
-
-
-class LevelTable(NamedTuple):
-    """A table that finds a distance's level with no search, from the leading bits of the float."""
-
-    scales: Floats
-    levels: Keys  # Each bin's level, or one more than the greatest if a scale divides the bin.
-    shift: int  # A distance, clipped to [low, high], is in bin (its bits - low's) >> shift.
-    low: float
-    high: float
-
-
-def level_table(scales: Floats) -> LevelTable:
-    """Build the table for increasing scales, none of them negative."""
-    positive = scales[scales > 0].view(np.int64)
-    low, high = (int(positive[0]), int(positive[-1])) if len(positive) else (0, 0)
-    shift = max((high - low).bit_length() - _BIN_BITS, 0)
-    # The outer bins take all distances beyond them, so they had better hold no scale.
-    low, high = max(low - (1 << shift), 0), min(high + (1 << shift), INFINITY)
-    bins = (np.abs(scales).view(np.int64) - low >> shift).clip(min=0)
-    scales_in = np.bincount(bins, minlength=(high - low >> shift) + 1)
-    divided = len(scales) + 1
-    levels = np.where(scales_in, divided, scales_in.cumsum()).astype(np.min_scalar_type(divided))
-    return LevelTable(scales.copy(), levels, shift, *np.array([low, high]).view(np.float64))
-
-
-@kernel
-def fill_levels(
-    matrix: Keys,
-    columns: Floats,
-    headings: Floats | None,
-    scales: Floats,
-    levels: Keys,
-    shift: int,
-    low: float,
-    high: float,
-) -> None:
-    """Fill a square of padded size with the levels between points, given a `LevelTable`."""
-    count, cutoff = columns.shape[1], len(scales)
-    squares, bins = np.empty(count, np.float64), np.empty(count, np.uint32)
-    for a in range(count):
-        sum_further_axes(columns, a, squares)
-        for b in range(a):
-            length = _length(columns, headings, a, b, squares)
-            length = length if length > low else low
-            length = length if length < high else high
-            bins[b] = unsigned(bits_of(length) - bits_of(low)) >> unsigned(shift)
-        for b in range(a):
-            matrix[a, b] = levels[bins[b]]
-        for block in range(blocks_for(a)):
-            undecided = vertices_before(a, block) & ~keys_below(matrix, a, block, cutoff + 1)
-            while undecided:
-                b = BLOCK * block + lowest_bit(undecided)
-                undecided &= undecided - 1
-                matrix[a, b] = _search(scales, _length(columns, headings, a, b, squares))
-    mirror_lower_half(matrix, count, cutoff)
-
-
-@inlined
-def _length(columns: Floats, headings: Floats | None, a: int, b: int, squares: Floats) -> float:
-    if headings is None:  # settled when compiling
-        return distance(columns, a, b, squares)
-    return distance(columns, a, b, squares) + turn_between(headings, a, b)
-
-
-@inner
-def _search(scales: Floats, length: float) -> int:
-    level, span = 0, len(scales)
-    while span > 1:
-        half = span >> 1
-        level = choose(scales[level + half - 1] < length, level + half, level)
-        span -= half
-    return level + int(scales[level] < length)

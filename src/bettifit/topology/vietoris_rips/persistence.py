@@ -49,12 +49,13 @@ from bettifit.topology.vietoris_rips.layouts import (
 )
 
 # A batch of edges costs one scan of the matrix, and the end of the last is sorted in vain.
-# A sixteenth of all pairs balances the two.
-_SAMPLED_PAIRS = 256
+# A sixteenth of all pairs balances the two. Among few points, a loop lives through more of them.
+_MAX_BATCHES = 16
+_POINTS_PER_BATCH = 16
 _SAMPLES_PER_BATCH = 16
 _PREFETCH_DISTANCE = 8  # In edges.
 
-_Loops = tuple[Edges, BitRows, Indices, Indices]  # `Representatives` without the forest.
+_Kept = tuple[Edges, Edges, BitRows, Indices, Indices]  # The fields of `Representatives`.
 
 
 class Persistence(NamedTuple):
@@ -77,15 +78,15 @@ class Representatives(NamedTuple):
 
 def persistence(matrix: Keys, cutoff: int) -> Persistence:
     """Follow components and loops as the edges with keys below `cutoff` enter."""
-    return _reduce(matrix, cutoff, keep=False)[0]
+    return Persistence(*reduce_matrix(matrix, cutoff, False)[:3])
 
 
 def persistence_with_representatives(
     matrix: Keys, cutoff: int
 ) -> tuple[Persistence, Representatives]:
     """Return `persistence`, and each loop's cocycle as it was at its death, which takes memory."""
-    bars, forest, loops = _reduce(matrix, cutoff, keep=True)
-    return bars, Representatives(forest, *cast(_Loops, loops))
+    merges, births, deaths, kept = reduce_matrix(matrix, cutoff, True)
+    return Persistence(merges, births, deaths), Representatives(*cast(_Kept, kept))
 
 
 def persistence_of_graph(
@@ -141,56 +142,48 @@ def _follow_graph(
     return forest[:merged], cocycles
 
 
-def _reduce(matrix: Keys, cutoff: int, *, keep: bool) -> tuple[Persistence, Edges, _Loops | None]:
-    merges, forest, candidates = merges_and_candidates(matrix, cutoff)
-    # Ample for points in a few dimensions.
-    capacity = (2 * len(matrix) + len(candidates) + 1) * (4 if keep else 1)
-    while True:
-        births, deaths, loops, full = _follow_loops(matrix, cutoff, candidates, capacity, keep)
-        if not full:
-            return Persistence(merges, births, deaths), forest, loops
-        capacity *= 4
-
-
 @kernel
-def _follow_loops(
-    matrix: Keys, cutoff: int, candidates: Edges, capacity: int, keep: bool
-) -> tuple[Ints, Ints, _Loops | None, bool]:
-    """Return the keys of births and deaths, the loops if kept, and whether `capacity` ran out."""
+def reduce_matrix(matrix: Keys, cutoff: int, keep: bool) -> tuple[Ints, Ints, Ints, _Kept | None]:
+    """Return the fields of `Persistence`, and with `keep` those of `Representatives`."""
     count = len(matrix)
-    cocycles = empty_cocycles(count, words_for(count), len(candidates), capacity)
-    cocycles.counters[KEEP] = keep
+    merges, forest, all_candidates = merges_and_candidates(matrix, cutoff)
     adjacent = np.empty((count, words_for(count)), np.int64)
     batch = np.empty((count, blocks_for(count)), np.int64)
     sample = _sample_pairs(matrix)
-    edges = sample[:0]  # What is left of the batch.
-    reached = signed(0)  # The edges with lower keys are in `adjacent` or in `edges`.
-    while not cocycles.counters[FULL]:
-        if not cocycles.counters[ALIVE]:
-            candidates = candidates[first_birth(matrix, candidates) :]
-            if not len(candidates):
-                break
-            if key_of(matrix, candidates[0]) >= reached:
-                edges, reached = edges[:0], key_of(matrix, candidates[0])
-                _join_all_below(matrix, reached, adjacent)
-        if not len(edges):
-            if reached == cutoff:
-                break
-            reached = _end_of_batch(matrix, sample, reached, cutoff)
-            _mark_new_edges(matrix, reached, adjacent, batch)
-            edges = list_edges(batch)
-            sort_edges(matrix, edges)
-        inserted, passed = _insert_edges(cocycles, None, adjacent, edges, candidates)
-        edges, candidates = edges[inserted:], candidates[passed:]
-    births, deaths = (
-        np.empty(cocycles.counters[BORN], np.int64),
-        np.empty(cocycles.counters[BORN], np.int64),
-    )
-    for i in range(len(births)):
+    # Ample for points in a few dimensions.
+    capacity = (2 * count + len(all_candidates) + 1) * (4 if keep else 1)
+    while True:  # This stays in one function, since each level of calls compiles the rest anew.
+        cocycles = empty_cocycles(count, words_for(count), len(all_candidates), capacity)
+        cocycles.counters[KEEP] = keep
+        candidates, edges = all_candidates, sample[:0]  # What is left of them, and of the batch.
+        reached = signed(0)  # The edges with lower keys are in `adjacent` or in `edges`.
+        while not cocycles.counters[FULL]:
+            if not cocycles.counters[ALIVE]:
+                candidates = candidates[first_birth(matrix, candidates) :]
+                if not len(candidates):
+                    break
+                if key_of(matrix, candidates[0]) >= reached:
+                    edges, reached = edges[:0], key_of(matrix, candidates[0])
+                    _join_all_below(matrix, reached, adjacent)
+            if not len(edges):
+                if reached == cutoff:
+                    break
+                reached = _end_of_batch(matrix, sample, reached, cutoff)
+                _mark_new_edges(matrix, reached, adjacent, batch)
+                edges = list_edges(batch)
+                sort_edges(matrix, edges)
+            inserted, passed = _insert_edges(cocycles, None, adjacent, edges, candidates)
+            edges, candidates = edges[inserted:], candidates[passed:]
+        if not cocycles.counters[FULL]:
+            break
+        capacity *= 4
+    born = signed(cocycles.counters[BORN])
+    births, deaths = np.empty(born, np.int64), np.empty(born, np.int64)
+    for i in range(born):
         births[i] = key_of(matrix, cocycles.births[i + 1])
         deaths[i] = key_of(matrix, cocycles.deaths[i + 1]) if cocycles.deaths[i + 1] else cutoff
-    loops = (cocycles.deaths, cocycles.rows, cocycles.loop, cocycles.vertex) if keep else None
-    return births, deaths, loops, cocycles.counters[FULL] != 0
+    kept = forest, cocycles.deaths, cocycles.rows, cocycles.loop, cocycles.vertex
+    return merges, births, deaths, kept if keep else None
 
 
 @inner
@@ -262,11 +255,12 @@ def _mark_new_edges(matrix: Keys, bound: int, adjacent: BitRows, batch: BitRows)
 def _sample_pairs(matrix: Keys) -> Edges:
     """Return scattered pairs, sorted. They size the batches and cannot affect the result."""
     count = len(matrix)
-    sample = np.empty(_SAMPLED_PAIRS if count else 0, np.uint32)
+    batches = min(count // _POINTS_PER_BATCH, _MAX_BATCHES)
+    sample = np.empty(batches * _SAMPLES_PER_BATCH if batches > 1 else 0, np.uint32)
     state = 1
     for i in range(len(sample)):
         state = state * 48271 % 2147483647  # The MINSTD generator.
-        sample[i] = i * count // _SAMPLED_PAIRS << 16 | state * count >> 31
+        sample[i] = i * count // len(sample) << 16 | state * count >> 31
     sort_edges(matrix, sample)
     return sample
 
