@@ -113,6 +113,28 @@ def test_diagrams_whose_costs_are_not_all_kept_equal_gudhis():
     assert bf.wasserstein(a, b) == close_to(wasserstein_distance(a, b, order=2, internal_p=2))
 
 
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("shape", ["scattered", "tied", "thin"])
+class TestMatchingSamplesFirst:
+    @pytest.mark.parametrize("sizes", [(450, 431), (257, 700)])
+    def test_distances_equal_gudhis(self, shape, order, sizes):
+        rng = np.random.default_rng(7)
+        a, b = (random_diagram(rng, bars, shape) for bars in sizes)
+        for other in b, np.add(b, [0, 0.3]):
+            expected = wasserstein_distance(a, other, order=order, internal_p=2)
+            assert bf.wasserstein(a, other, order) == close_to(expected, 1e-11)
+
+    def test_the_prices_of_unlike_samples_cost_no_accuracy(self, shape, order):
+        rng = np.random.default_rng(8)
+        a, b = (random_diagram(rng, 450, shape) for _ in range(2))
+        # A sample takes one of these from each diagram, but not the same one.
+        huge = np.array([(0, 1e9), (4e9, 5e9 + 2**-13)])
+        tilted = np.add(huge, [[0, 2**-12], [0, 0]])
+        expected = np.linalg.norm([bf.wasserstein(a, b, order), 2**-12], order)
+        found = bf.wasserstein(np.vstack([a, huge]), np.vstack([b, tilted]), order)
+        assert found == close_to(expected)
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_bottleneck_equals_bisection(shape):
     rng = np.random.default_rng(2)

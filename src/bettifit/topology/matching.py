@@ -15,6 +15,11 @@ Prices start at zero, and no step moves one by more than it adds to the total. S
 answer, and rounding is relative to the answer, however long the bars are. Subtracting the
 diagonal's costs beforehand would need only one pass, but lose that.
 
+Where many bars must all shift one way, a search from zero prices passes nearly all of them. So at
+orders 1 and 2, large diagrams are first matched by every second bar, and those by every fourth,
+and each round starts from the prices of the last. If a price then exceeds the answer, its rounding
+might matter, and the work is done again from zero.
+
 For the bottleneck distance prices stay at zero, and a path is as long as its costliest move.
 """
 
@@ -60,14 +65,18 @@ def combined(total: float, cost: float, order: float) -> float:
 
 
 @subroutine
-def tabulate(bars: Floats, cost_model: CostModel, direction: int) -> Floats:
-    """Return a column for each bar, then at least a block of zeros for vector loops to run into."""
-    table = np.empty((PRICE + 1, BLOCK * (blocks_for(len(bars)) + 1)), np.float64)
+def tabulate(bars: Floats, cost_model: CostModel, stride: int) -> Floats:
+    """Return a column for each bar, then at least a block of zeros for vector loops to run into.
+
+    A `stride` of -1 reverses the bars, and one above 1 takes the middle one of each so many.
+    """
+    count = len(bars) // abs(stride)
+    table = np.empty((PRICE + 1, BLOCK * (blocks_for(count) + 1)), np.float64)
     for row in range(len(table)):
         for column in range(table.shape[1]):
             table[row, column] = 0.0
-    for column in range(len(bars)):
-        bar = column if direction > 0 else len(bars) - 1 - column
+    for column in range(count):
+        bar = column * stride + (stride // 2 if stride > 0 else count - 1)
         birth, death = bars[bar, 0], bars[bar, 1]
         half = death / 2 - birth / 2  # The whole length may overflow.
         height = half * math.sqrt(2)
@@ -165,6 +174,7 @@ def _advance(
 
 _NONE = -1
 _GOLDEN = 0.618
+_MIN_SAMPLED_BARS = 96  # Fewer are matched sooner from zero prices.
 # The most costs that are kept. Squares and lengths are quicker to redo than to fetch from memory.
 _MAX_CACHED_POWERS, _MAX_CACHED_OTHERS = 1 << 24, 1 << 15
 
@@ -172,13 +182,70 @@ _MAX_CACHED_POWERS, _MAX_CACHED_OTHERS = 1 << 24, 1 << 15
 @subroutine
 def cheapest_matching(a: Floats, b: Floats, cost_model: CostModel) -> float:
     """Return the least total cost, for finite bars. The search is shortest if they are sorted."""
-    one, other = tabulate(a, cost_model, signed(1)), tabulate(b, cost_model, signed(1))
-    mates = np.empty(len(a) + len(b), np.int64)
-    for bar in range(len(mates)):
-        mates[bar] = _NONE
-    of_a, of_b = mates[: len(a)], mates[len(a) :]
-    total = _assign_rows(one, other, of_a, of_b, cost_model, 0.0)
-    return _assign_rows(other, one, of_b, of_a, cost_model, total)
+    stride, mates = signed(1), np.empty(len(a) + len(b), np.int64)
+    if cost_model.kind != POWERS and cost_model.order < math.inf:
+        stride <<= bit_length(min(len(a), len(b)) // (2 * _MIN_SAMPLED_BARS))
+    one, from_zero = tabulate(a, cost_model, stride), True
+    while True:
+        m, n = len(a) // stride, len(b) // stride
+        other, highest = tabulate(b, cost_model, stride), 0.0
+        if not from_zero:
+            _set_prices(other, n, one, m // 2, cost_model)
+            one = tabulate(a, cost_model, stride)
+            _set_prices(one, m, other, n, cost_model)
+            highest = _highest_price(one, m, _highest_price(other, n, highest))
+        for bar in range(m + n):
+            mates[bar] = _NONE
+        of_a, of_b = mates[:m], mates[m : m + n]
+        total = _assign_rows(one, other, of_a, of_b, cost_model, 0.0)
+        total = _assign_rows(other, one, of_b, of_a, cost_model, total)
+        if stride > 1:
+            stride, from_zero = stride // 2, False
+        elif from_zero:
+            return total
+        else:
+            total = _cost_of(one, other, of_a, of_b, cost_model)
+            if _highest_price(one, m, _highest_price(other, n, highest)) <= total:
+                return total
+            one, from_zero = tabulate(a, cost_model, stride), True
+
+
+@subroutine
+def _set_prices(
+    table: Floats, count: int, others: Floats, known: int, cost_model: CostModel
+) -> None:
+    """Give `count` bars the highest prices that those of the first `known` others allow."""
+    costs = np.empty((1, count), np.float64)
+    for j in range(count):
+        table[PRICE, j] = table[DIAGONAL_COST, j]
+    for i in range(known):
+        fill_costs(costs, signed(0), others, i, table, cost_model)
+        price = others[PRICE, i]
+        for j in range(count):
+            room = costs[0, j] - price
+            table[PRICE, j] = room if room < table[PRICE, j] else table[PRICE, j]
+
+
+@inner
+def _highest_price(table: Floats, count: int, highest: float) -> float:
+    """Return the greatest size of a price among `count` bars, or `highest` if that is more."""
+    for j in range(count):
+        highest = max(highest, abs(table[PRICE, j]))
+    return highest
+
+
+@subroutine
+def _cost_of(
+    rows: Floats, columns: Floats, column_of: Ints, row_of: Ints, cost_model: CostModel
+) -> float:
+    """Return the sum of the costs of a matching's moves."""
+    total, costs = 0.0, np.empty((1, len(row_of)), np.float64)
+    for row in range(len(column_of)):
+        fill_costs(costs, signed(0), rows, row, columns, cost_model)
+        total += rows[DIAGONAL_COST, row] if column_of[row] == _NONE else costs[0, column_of[row]]
+    for column in range(len(row_of)):
+        total += columns[DIAGONAL_COST, column] if row_of[column] == _NONE else 0.0
+    return total
 
 
 @subroutine
@@ -190,7 +257,7 @@ def _assign_rows(
     cost_model: CostModel,
     total: float,
 ) -> float:
-    """Assign every row that has no column, and return `total` with what that costs."""
+    """Assign every row that has no column, and return `total` with the paths' lengths added."""
     bottleneck = cost_model.order == math.inf
     blocks = blocks_for(len(row_of))
     width = BLOCK * blocks

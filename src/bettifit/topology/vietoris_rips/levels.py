@@ -18,8 +18,8 @@ from bettifit.topology.inputs import (
     distance,
     estimate_turn_between,
     sum_further_axes,
-    whole_vectors,
     turn_between,
+    whole_vectors,
 )
 from bettifit.topology.vietoris_rips.bit_rows import (
     Keys,
