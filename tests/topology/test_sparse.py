@@ -46,6 +46,9 @@ SHAPES = {
     "holed lattice": lambda rng, shape: np.round(holed(rng, shape) * 20) / 20,
     "copies": lambda rng, shape: rng.integers(0, 4, shape) / 4,
     "near copies": lambda rng, shape: rng.integers(0, 6, shape) / 6 + rng.normal(0, 1e-16, shape),
+    "a speck in a wide field": lambda rng, shape: rng.random(shape) * 1e-7 + np.eye(*shape),
+    "tiny": lambda rng, shape: 1e-28 * holed(rng, shape),
+    "vast": lambda rng, shape: 1e28 * holed(rng, shape),
     "far from 0": lambda rng, shape: 1e9 + holed(rng, shape),
 }
 HEADINGS = {

@@ -18,7 +18,7 @@ from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from bettifit._utils.arrays import Singles
-from bettifit.kernels.jit import cgutils
+from bettifit.kernels.jit import cgutils, inlined
 
 
 def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -118,6 +118,7 @@ for _targets, _name in [
     for _target in _targets:
         _elementwise(_target, _arithmetic(_name), 2)
 _elementwise(math.sqrt, _llvm("sqrt"), 1)
+_elementwise(abs, _llvm("fabs"), 1)
 _elementwise(round, _llvm("rint"), 1)
 _elementwise(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b), 2)
 
@@ -153,14 +154,20 @@ def where_below(_: Any, left: Any, right: Any, value: Any) -> Any:
 
 
 @instruction
-def any_below(_: Any, left: Any, right: Any) -> Any:
-    """Return whether `left < right` in any lane."""
+def lanes_below(_: Any, left: Any, right: Any) -> Any:
+    """Return a word with a bit set for each lane in which `left < right`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         bits = builder.bitcast(builder.fcmp_ordered("<", *args), ir.IntType(WIDTH))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
+        return builder.zext(bits, ir.IntType(64))
 
-    return types.boolean(LANES, LANES), emit
+    return types.int64(LANES, LANES), emit
+
+
+@inlined
+def any_below(left: Any, right: Any) -> bool:
+    """Return whether `left < right` in any lane."""
+    return bool(lanes_below(left, right))
 
 
 @instruction

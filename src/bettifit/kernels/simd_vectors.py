@@ -63,6 +63,7 @@ def _on_each_axis(target: Any, arity: int) -> None:
 
 for _name in ("add", "iadd", "sub", "isub", "mul", "truediv"):
     _on_each_axis(getattr(operator, _name), 2)
+_on_each_axis(abs, 1)
 _on_each_axis(round, 1)
 
 

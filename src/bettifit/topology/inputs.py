@@ -260,11 +260,17 @@ _ARCSINE = (
 def estimate_turn_between(headings: Floats, a: int, b: int) -> float:
     """Return `turn_between` to a relative 1e-7, by arithmetic that can be vectorised."""
     apart, together = _squared_diagonals(headings, a, b)
-    square, ratio = (apart if apart < together else together) / (apart + together), 0.0
-    for coefficient in _ARCSINE:
+    turn = turn_of_chord((apart if apart < together else together) / (apart + together))
+    return float(turn if apart < together else 0.5 - turn)
+
+
+@inlined
+def turn_of_chord(square: Any) -> Any:
+    """Estimate an acute angle in turns, from the square of half its chord: a number, or lanes."""
+    ratio = _ARCSINE[0] * square + _ARCSINE[1]
+    for coefficient in _ARCSINE[2:]:
         ratio = ratio * square + coefficient
-    turn = ratio * math.sqrt(square)
-    return turn if apart < together else 0.5 - turn
+    return ratio * math.sqrt(square)
 
 
 @inlined

@@ -32,31 +32,38 @@ class SparseLayout(NamedTuple):
     lune: Ints  # For each word of a lune: its place at a, its place at b, and its bits.
 
 
-def build_sparse_layout(pairs: Ints, order: Ints, vertices: int) -> SparseLayout:
-    """Lay out the sorted pairs `a << 32 | b`, which enter in the given order."""
+def build_sparse_layout(pairs: Ints, numbers: Edges, vertices: int) -> SparseLayout:
+    """Lay out the sorted pairs `a << 32 | b`, as the edges with the given numbers."""
+    widths, last_deaths, words = np.zeros((3, vertices), np.uint32)
     ends = np.empty((len(pairs), 4), np.uint32)
-    widths, latest, last_deaths, words = np.zeros((4, vertices), np.uint32)
-    _number_bits(pairs, ends, widths, latest)
+    _number_bits(pairs, numbers, ends, widths, np.zeros((vertices, 0), np.uint32))
     width = int(widths.max(initial=1))
     blocks, lune = np.zeros((vertices, width), np.uint32), np.empty((width, 3), np.int64)
-    for vertex, other in (0, 1), (1, 0):
-        blocks[ends[:, vertex], ends[:, 2 + vertex] // BLOCK] = ends[:, other] // BLOCK
-    return SparseLayout(ends.take(order, axis=0), widths, blocks, last_deaths, words, lune)
+    _number_bits(pairs, numbers, ends, widths, blocks)
+    return SparseLayout(ends, widths, blocks, last_deaths, words, lune)
 
 
 @kernel
-def _number_bits(pairs: Ints, ends: Indices, widths: Indices, latest: Indices) -> None:
-    """Give each end of each pair its bit in the rows at the other end.
+def _number_bits(
+    pairs: Ints, numbers: Edges, ends: Indices, widths: Indices, blocks: Indices
+) -> None:
+    """Fill `widths`, and if `blocks` has columns, also it and `ends`.
 
     Each vertex meets its neighbours in increasing order, so it meets each block in one run.
     """
+    latest = np.empty(len(widths), np.int64)
+    for vertex in range(len(widths)):
+        widths[vertex], latest[vertex] = 0, -1
     for i in range(len(pairs)):
         vertex, other = pairs[i] >> 32, pairs[i] & 0xFFFFFFFF
         for end in range(2):
-            block = other // BLOCK + 1
-            widths[vertex] += latest[vertex] != block
-            latest[vertex] = block
-            ends[i, end], ends[i, 2 + end] = vertex, BLOCK * (widths[vertex] - 1) + other % BLOCK
+            at, block = unsigned(vertex), other // BLOCK
+            widths[at] += latest[at] != block
+            latest[at] = block
+            if blocks.shape[1]:
+                word, row = unsigned(widths[at] - 1), unsigned(numbers[i] - 1)
+                blocks[at, word] = block
+                ends[row, end], ends[row, 2 + end] = vertex, BLOCK * signed(word) + other % BLOCK
             vertex, other = other, vertex
 
 

@@ -16,15 +16,20 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from bettifit._utils.arrays import Floats, Ints
-from bettifit.kernels.jit import inlined, inner, kernel, unsigned
+from bettifit._utils.arrays import Floats, Ints, Singles
+from bettifit.kernels.jit import inlined, inner, kernel, subroutine, unsigned
 from bettifit.kernels.kd_tree import ROOT
+from bettifit.kernels.simd import WIDTH, broadcast, lanes_below, load
+from bettifit.kernels.simd_rows import lowest_bit
+from bettifit.kernels.simd_vectors import broadcast_vector, dot, load_vectors
 from bettifit.topology.inputs import angle_between
 from bettifit.topology.vietoris_rips.cloud_tree import (
+    SINGLE_ERROR,
     CloudTree,
     Vector,
     distance_bounds,
     edge_length,
+    estimate_lengths,
     offset_to,
     pair_of,
 )
@@ -33,8 +38,11 @@ NO_SHADOW, WIDE, NARROW = range(3)
 
 _MAX_CASTERS = 256  # Further vertices cast no shadow, which only lets more pairs through.
 _SINE = math.sin(math.radians(29))  # The last degree absorbs rounding.
+_STACK_SIZE = 64
 _MAX_VISITS = 10_000  # From each vertex, on average.
-_LENGTH, _ANGLE = 3, 4  # A caster's row holds its offset from a, then these.
+# A caster has its offset from a, then these. Narrow shadows take a row of float64 for each. Wide
+# ones take a column of float32, times the tree's `scale`, and rounded up by more than its error.
+_LENGTH, _ANGLE = 3, 4
 
 
 @kernel
@@ -47,9 +55,12 @@ def find_pairs(
     if they overflow `pairs` or the tree prunes too little to be of use.
     """
     leaves = len(tree.starts) - 1
-    nodes, gaps = np.empty(leaves, np.int64), np.empty(leaves, np.float64)  # The nearest is last.
+    nodes, gaps = np.empty(_STACK_SIZE, np.int64), np.empty(_STACK_SIZE, np.float64)
     casters = np.empty(_MAX_CASTERS, np.int64)
-    rays = np.empty((_MAX_CASTERS, _ANGLE + 1), np.float64)
+    rays = np.empty((_MAX_CASTERS, _LENGTH + 1), np.float64)
+    estimates = np.empty((_ANGLE + 1, _MAX_CASTERS), np.float32)
+    slack = SINGLE_ERROR + 8 * tree.margin * tree.scale
+    lowest, min_reach = _least_in_nodes(tree.starts, reach)
     count, visits_left = 0, len(pairs)
     for a in origins:
         visits_left += min(len(tree.points) // 4, _MAX_VISITS)
@@ -57,21 +68,44 @@ def find_pairs(
         while waiting:
             waiting -= 1
             node = nodes[waiting]
-            if cast and gaps[waiting] and _hides_node(tree, rays[:cast], shadow, node, a):
+            if (
+                cast
+                and gaps[waiting]
+                and _hides_node(tree, rays[:cast], estimates, shadow, node, a)
+            ):
                 continue
             if node < leaves:
+                bottom = waiting
                 for child in range(2 * node, 2 * node + 2):
+                    if not shadow and lowest[child] > a and min_reach[child] >= reach[a]:
+                        continue  # Its pairs with a are all listed from their other ends.
                     gap = distance_bounds(tree, child, a)[0]
                     if gap <= reach[a] * reach[a]:
                         place = waiting
-                        while shadow and place and gaps[place - 1] < gap:
-                            nodes[place], gaps[place] = nodes[place - 1], gaps[place - 1]
-                            place -= 1
+                        # The nearer child goes on top, since near vertices cast wide shadows.
+                        if shadow and place > bottom and gaps[bottom] < gap:
+                            nodes[place], gaps[place], place = nodes[bottom], gaps[bottom], bottom
                         nodes[place], gaps[place] = child, gap
                         waiting += 1
                 continue
-            for b in range(tree.starts[node - leaves], tree.starts[node - leaves + 1]):
-                visits_left -= 1
+            # Estimates rule out most of a leaf at once. The rest are judged by their exact lengths.
+            first = tree.starts[node - leaves]
+            size = tree.starts[node - leaves + 1] - first
+            visits_left -= size
+            shortest_possible = estimate_lengths(tree, a, first) - slack
+            left = ~(-1 << size) & ~lanes_below(broadcast(tree.scale * reach[a]), shortest_possible)
+            tried = 0 if shadow == WIDE else _MAX_CASTERS
+            while left:
+                if tried < cast:
+                    sides = estimate_lengths(tree, casters[unsigned(tried)], first)
+                    first_side = broadcast(estimates[_LENGTH, unsigned(tried)])
+                    left &= ~(
+                        lanes_below(sides, shortest_possible)
+                        & lanes_below(first_side, shortest_possible)
+                    )
+                    tried += 1
+                    continue
+                b, left = first + lowest_bit(left), left & left - 1
                 length = edge_length(tree, a, b)
                 if length > reach[a] or b == a:
                     continue
@@ -94,7 +128,7 @@ def find_pairs(
                         casters[cast] = b
                         rays[cast, 0], rays[cast, 1], rays[cast, 2] = offset
                         rays[cast, _LENGTH] = length
-                        rays[cast, _ANGLE] = angle_between(tree.angles, unsigned(a), unsigned(b))
+                        _estimate_ray(tree, rays, cast, a, b, estimates)
                         cast += 1
                 elif b > a and length <= reach[b]:  # It is listed from b.
                     continue
@@ -108,8 +142,36 @@ def find_pairs(
     return count
 
 
+@subroutine
+def _least_in_nodes(starts: Ints, reach: Floats) -> tuple[Ints, Floats]:
+    """Return the lowest vertex and the least reach in each node."""
+    leaves = len(starts) - 1
+    lowest, least = np.empty(2 * leaves, np.int64), np.empty(2 * leaves, np.float64)
+    for leaf in range(leaves):
+        lowest[leaves + leaf], least[leaves + leaf] = starts[leaf], math.inf
+        for vertex in range(starts[leaf], starts[leaf + 1]):
+            least[leaves + leaf] = min(least[leaves + leaf], reach[vertex])
+    for node in range(leaves - 1, 0, -1):
+        lowest[node], least[node] = lowest[2 * node], min(least[2 * node], least[2 * node + 1])
+    return lowest, least
+
+
 @inlined
-def _hides_node(tree: CloudTree, rays: Floats, shadow: int, node: int, a: int) -> bool:
+def _estimate_ray(
+    tree: CloudTree, rays: Floats, p: int, a: int, b: int, estimates: Singles
+) -> None:
+    length, angle = rays[p, _LENGTH], angle_between(tree.angles, unsigned(a), unsigned(b))
+    for axis in range(_LENGTH):
+        estimates[axis, p] = tree.scale * rays[p, axis]
+    error = tree.margin + SINGLE_ERROR * length
+    estimates[_LENGTH, p] = tree.scale * (length + error)
+    estimates[_ANGLE, p] = tree.scale * (angle + error)
+
+
+@inlined
+def _hides_node(
+    tree: CloudTree, rays: Floats, estimates: Singles, shadow: int, node: int, a: int
+) -> bool:
     centre = x, y, z = offset_to(tree, tree.centres, node, a)
     dx, dy, dz = tree.half_widths[node, 0], tree.half_widths[node, 1], tree.half_widths[node, 2]
     for axis in range(len(centre)):
@@ -122,14 +184,18 @@ def _hides_node(tree: CloudTree, rays: Floats, shadow: int, node: int, a: int) -
                 return True
         return False
     min_square, max_square = distance_bounds(tree, node, a)
-    near, far = math.sqrt(min_square), math.sqrt(max_square)
-    for p in range(len(rays)):
-        u, v, w = rays[p, 0], rays[p, 1], rays[p, 2]
+    scale = tree.scale
+    near, far = broadcast(scale * math.sqrt(min_square)), scale * math.sqrt(max_square)
+    middle = broadcast_vector((scale * x, scale * y, scale * z))
+    half = broadcast_vector((scale * dx, scale * dy, scale * dz))
+    for p in range(0, len(rays), WIDTH):
+        ray = load_vectors(estimates, 0, p, middle)
         # |b - a|² - |b - p|² is linear in b, so least at a corner. Over 2 far, it bounds how much
         # nearer p is, which must outweigh the angle between a and p.
-        corner = x * u - dx * abs(u) + y * v - dy * abs(v) + z * w - dz * abs(w)
-        gain = 2 * corner - (u * u + v * v + w * w)
-        if (gain > 2 * far * (rays[p, _ANGLE] + tree.margin)) & (rays[p, _LENGTH] < near):
+        gain = 2 * (dot(middle, ray, None) - dot(half, abs(ray), None)) - dot(ray, ray, None)
+        hiding = lanes_below(2 * far * load(estimates, _ANGLE, p), gain)
+        hiding &= lanes_below(load(estimates, _LENGTH, p), near)
+        if hiding & ~(-1 << min(len(rays) - p, WIDTH)):
             return True
     return False
 
@@ -147,15 +213,14 @@ def _in_cone(rays: Floats, p: int, centre: Vector, radius: float, margin: float)
 
 NO_VERTEX = -1
 _MAX_APART = 13  # No more points of a ball in space lie a radius apart from each other.
-_STACK_SIZE = 64
 
 
-def witnesses_of(tree: CloudTree, pairs: Ints) -> NDArray[np.int32]:
+def witnesses_of(tree: CloudTree, pairs: Ints, max_pieces: int = _MAX_APART) -> NDArray[np.int32]:
     """Return a row for each pair: a vertex of each piece of its lune, then NO_VERTEX.
 
-    A piece seldom has more than one.
+    A piece seldom has more than one. The search ends once it has found `max_pieces`.
     """
-    witnesses = np.full((len(pairs), _MAX_APART), NO_VERTEX, np.int32)
+    witnesses = np.full((len(pairs), max_pieces), NO_VERTEX, np.int32)
     _find_witnesses(tree, pairs, witnesses)
     return witnesses
 
@@ -181,6 +246,8 @@ def _find_witnesses(tree: CloudTree, pairs: Ints, witnesses: NDArray[np.int32]) 
             if not linked:
                 witnesses[i, pieces] = c
                 pieces += 1
+                if pieces == witnesses.shape[1]:
+                    break
 
 
 @inner

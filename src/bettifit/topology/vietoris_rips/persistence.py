@@ -8,7 +8,6 @@ unsorted. The edges of a sparse graph come sorted.
 from typing import NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bettifit._utils.arrays import Ints
 from bettifit.kernels.jit import inlined, inner, kernel, signed, subroutine
@@ -90,28 +89,30 @@ def persistence_with_representatives(
 
 
 def persistence_of_graph(
-    layout: SparseLayout, keys: Ints, shortlisted: NDArray[np.bool_], cutoff: int, max_bytes: float
-) -> tuple[Persistence, Ints] | None:
+    layout: SparseLayout, shortlist: Edges, max_bytes: float
+) -> tuple[Edges, Edges, Edges, Edges] | None:
     """Follow the edges of a sparse graph, of which only those shortlisted may have empty lunes.
 
-    Return the bars, and the key of the last death among the loops that touched each vertex, or 0.
-    Return None if the rows of bits would take more than `max_bytes`.
+    Return the edges of merges, of births, of deaths, and of the last death among the loops that
+    touched each vertex, or 0. A loop that lives on dies at one more than the last edge. Return None
+    if the rows of bits would take more than `max_bytes`.
     """
     count, words = layout.blocks.shape
     max_rows = int(max_bytes / (8 * words + 16) - 1.5 * count)  # Beside `adjacent` and `blocks`.
-    edges = np.arange(1, len(keys) + 1, dtype=np.uint32)
-    key_at = np.append(0, keys)
+    never = len(layout.ends) + 1
+    edges = np.arange(1, never, dtype=np.uint32)
     capacity = 0
     while capacity < max_rows:
         capacity = min(max(4 * capacity, 16 * count), max_rows)
-        shortlist, parent = edges[shortlisted], np.arange(count, dtype=np.uint32)
-        adjacent = np.zeros((count, words), np.int64)
-        merges, cocycles = _follow_graph(layout, adjacent, edges, shortlist, parent, capacity)
+        adjacent, parent = np.zeros((count, words), np.int64), np.arange(count, dtype=np.uint32)
+        merges, cocycles = _follow_graph(
+            layout, adjacent, edges, shortlist.copy(), parent, capacity
+        )
         if not cocycles.counters[FULL]:
             born = slice(1, cocycles.counters[BORN] + 1)
-            deaths = np.where(cocycles.deaths[born], key_at[cocycles.deaths[born]], cutoff)
-            bars = Persistence(key_at[merges], key_at[cocycles.births[born]], deaths)
-            return bars, np.where(cocycles.first_at_vertex, cutoff, key_at[layout.last_deaths])
+            deaths = np.where(cocycles.deaths[born], cocycles.deaths[born], never)
+            last_deaths = np.where(cocycles.first_at_vertex, never, layout.last_deaths)
+            return merges, cocycles.births[born], deaths, last_deaths
     return None
 
 

@@ -21,9 +21,11 @@ from bettifit.topology.vietoris_rips.cloud_tree import (
     build_cloud_tree,
     edge_lengths,
     ends_of_pairs,
+    order_of_entry,
     pairs_of,
     union,
 )
+from bettifit.topology.vietoris_rips.edges import Edges
 from bettifit.topology.vietoris_rips.layouts import build_sparse_layout
 from bettifit.topology.vietoris_rips.lunes import (
     NARROW,
@@ -116,7 +118,7 @@ class _Graph:
         seen = self._unshadowed(WIDE, -1.0, budget)
         # A long edge would seem to have an empty lune until the graph had grown all round it.
         long = edge_lengths(tree, seen) > first
-        empty = witnesses_of(tree, seen[long])[:, 0] == NO_VERTEX
+        empty = witnesses_of(tree, seen[long], max_pieces=1)[:, 0] == NO_VERTEX
         self._shortlist = np.append(seen[~long], seen[long][empty])
         self._pairs = self._listed = seen[:0]  # The second is the first's part of the shortlist.
 
@@ -129,13 +131,14 @@ class _Graph:
         self._listed = self._shortlist[edge_lengths(tree, self._shortlist) <= short]
         near = self._search(self._vertices, -1.0, reach, NO_SHADOW, self._budget)
         self._add(near, self._listed)
-        ends, scale = ends_of_pairs(near), first
+        scale = first
         bars, needed = self._reduce()
         while (lacking := np.minimum(needed, short) > reach).any():
             births, deaths = bars.births.view(np.float64), bars.deaths.view(np.float64)
             scale = _GROWTH * max(scale, min(births[deaths > scale], default=0))
             wanted = np.where(lacking, needed.clip(max=min(scale, short)), 0)
             before, reach = reach, np.maximum(reach, wanted)
+            ends = ends_of_pairs(near)
             for end, other in (ends, ends[::-1]):  # A cocycle will spread to the neighbours.
                 np.maximum.at(reach, end, wanted.clip(max=2 * first)[other])
             grown, size = np.flatnonzero(reach > before), len(self._pairs)
@@ -155,7 +158,7 @@ class _Graph:
             return bars
         # Missing edges only delay deaths, so no loop dies where these bars show none alive.
         split = self._while_alive(self._unshadowed(NARROW, short, self._budget // 4), bars)
-        split = split[witnesses_of(tree, split)[:, 1] != NO_VERTEX]
+        split = split[witnesses_of(tree, split, max_pieces=2)[:, 1] != NO_VERTEX]
         split = split[edge_lengths(tree, split).argsort()]
         batch = len(tree.points) // 64 + 1
         while len(split):
@@ -204,26 +207,19 @@ class _Graph:
 
     def _reduce(self) -> tuple[Persistence, Floats]:
         """Return the graph's bars, and the last death of a loop that touched each vertex."""
-        pairs = self._pairs
-        keys = edge_lengths(self._tree, pairs).view(np.int64)
-        order = _stable_order(keys)
-        shortlisted = np.zeros(len(pairs), np.bool_)
-        shortlisted[np.searchsorted(pairs, self._listed)] = True
-        lists = build_sparse_layout(pairs, order, len(self._vertices))
-        reduced = persistence_of_graph(
-            lists, keys[order], shortlisted[order], self._never, MAX_ROW_BYTES
-        )
+        pairs, order = self._pairs, order_of_entry(self._tree, self._pairs)
+        numbers = np.empty(len(pairs), np.uint32)
+        numbers[order] = np.arange(1, len(pairs) + 1, dtype=np.uint32)
+        layout = build_sparse_layout(pairs, numbers, len(self._vertices))
+        shortlist = np.sort(numbers[np.searchsorted(pairs, self._listed)])
+        reduced = persistence_of_graph(layout, shortlist, MAX_ROW_BYTES)
         if reduced is None:
             raise TooCrowdedError
-        return reduced[0], reduced[1].view(np.float64)
 
+        def keys_at(edges: Edges) -> Ints:
+            keys, real = np.where(edges, self._never, 0), (edges > 0) & (edges <= len(pairs))
+            keys[real] = edge_lengths(self._tree, pairs[order[edges[real] - 1]]).view(np.int64)
+            return keys
 
-def _stable_order(keys: Ints) -> Ints:
-    """Return a stable `argsort`, several times as fast, by packing the index into the keys."""
-    shift = len(keys).bit_length()
-    packed = np.sort(keys & -1 << shift | np.arange(len(keys)))
-    order, same = packed & ~(-1 << shift), (packed[1:] ^ packed[:-1]) < 1 << shift
-    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
-    among = order[tied]
-    order[tied] = among[keys[among].argsort(kind="stable")]
-    return order
+        merges, births, deaths, last_deaths = map(keys_at, reduced)
+        return Persistence(merges, births, deaths), last_deaths.view(np.float64)
