@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bettifit._utils.arrays import Ints
+from bettifit.kernels.expansion import expanded
 from bettifit.kernels.jit import inner, signed, subroutine, unsigned
 from bettifit.kernels.simd_rows import (
     BLOCK,
@@ -153,7 +154,7 @@ def _insertion_sort(matrix: Keys, edges: Edges) -> None:
         edges[place] = edge
 
 
-@subroutine
+@expanded
 def merges_and_candidates(matrix: Keys, cutoff: int) -> tuple[Ints, Edges, Edges]:
     """Return the keys at which components merge, their edges, and those that may close a loop.
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bettifit._utils.arrays import Floats
-from bettifit.kernels.jit import inner, signed, subroutine, unsigned
+from bettifit.kernels.expansion import expanded
+from bettifit.kernels.jit import inner, signed, unsigned
 from bettifit.kernels.simd_rows import BLOCK, bit_length, bits_of, choose, keys_below, lowest_bit
 from bettifit.topology.inputs import (
     TURN,
@@ -72,7 +73,7 @@ def tabulate_levels(scales: Floats, levels: Keys) -> Bins:
     return Bins(shift, low, high)
 
 
-@subroutine
+@expanded
 def levels_of(
     points: Floats, angles: Floats, first: int, scales: Floats, levels: Keys, binning: Bins
 ) -> Keys:

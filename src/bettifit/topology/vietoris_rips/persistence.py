@@ -10,7 +10,8 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from bettifit._utils.arrays import Ints
-from bettifit.kernels.jit import inlined, inner, kernel, signed, subroutine
+from bettifit.kernels.expansion import expanded
+from bettifit.kernels.jit import inlined, inner, kernel, signed
 from bettifit.kernels.simd_rows import keys_below, prefetch
 from bettifit.topology.vietoris_rips.bit_rows import (
     BitRows,
@@ -77,14 +78,14 @@ class Representatives(NamedTuple):
 
 def persistence(matrix: Keys, cutoff: int) -> Persistence:
     """Follow components and loops as the edges with keys below `cutoff` enter."""
-    return Persistence(*reduce_matrix(matrix, cutoff, False)[:3])
+    return Persistence(*_reduce(matrix, cutoff, False)[:3])
 
 
 def persistence_with_representatives(
     matrix: Keys, cutoff: int
 ) -> tuple[Persistence, Representatives]:
     """Return `persistence`, and each loop's cocycle as it was at its death, which takes memory."""
-    merges, births, deaths, kept = reduce_matrix(matrix, cutoff, True)
+    merges, births, deaths, kept = _reduce(matrix, cutoff, True)
     return Persistence(merges, births, deaths), Representatives(*cast(_Kept, kept))
 
 
@@ -144,6 +145,11 @@ def _follow_graph(
 
 
 @kernel
+def _reduce(matrix: Keys, cutoff: int, keep: bool) -> tuple[Ints, Ints, Ints, _Kept | None]:
+    return reduce_matrix(matrix, cutoff, keep)
+
+
+@expanded
 def reduce_matrix(matrix: Keys, cutoff: int, keep: bool) -> tuple[Ints, Ints, Ints, _Kept | None]:
     """Return the fields of `Persistence`, and with `keep` those of `Representatives`."""
     count = len(matrix)
@@ -153,7 +159,7 @@ def reduce_matrix(matrix: Keys, cutoff: int, keep: bool) -> tuple[Ints, Ints, In
     sample = _sample_pairs(matrix)
     # Ample for points in a few dimensions.
     capacity = (2 * count + len(all_candidates) + 1) * (4 if keep else 1)
-    while True:  # This stays in one function, since each level of calls compiles the rest anew.
+    while True:
         cocycles = empty_cocycles(count, words_for(count), len(all_candidates), capacity)
         cocycles.counters[KEEP] = keep
         candidates, edges = all_candidates, sample[:0]  # What is left of them, and of the batch.
@@ -252,7 +258,7 @@ def _mark_new_edges(matrix: Keys, bound: int, adjacent: BitRows, batch: BitRows)
             batch[a, block] = new & keys_below(matrix, a, block, bound) if new else 0
 
 
-@subroutine
+@expanded
 def _sample_pairs(matrix: Keys) -> Edges:
     """Return scattered pairs, sorted. They size the batches and cannot affect the result."""
     count = len(matrix)
