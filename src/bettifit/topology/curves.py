@@ -7,6 +7,7 @@ from bettifit._utils.arrays import Floats, Ints
 from bettifit._utils.errors import InputError
 from bettifit.kernels.jit import kernel
 from bettifit.topology.inputs import (
+    MAX_DENSE,
     MAX_POINTS,
     Cloud,
     as_angles,
@@ -15,7 +16,7 @@ from bettifit.topology.inputs import (
     as_points,
     require_at_most,
 )
-from bettifit.topology.vietoris_rips.bit_rows import Keys
+from bettifit.topology.vietoris_rips.bit_rows import Keys, room_for_square
 from bettifit.topology.vietoris_rips.keys import first_key_beyond
 from bettifit.topology.vietoris_rips.levels import empty_levels, levels_of, tabulate_levels
 from bettifit.topology.vietoris_rips.persistence import reduce_matrix
@@ -114,9 +115,11 @@ def betti_curves(
             _count_bars(sizes[frame], merges, births, deaths, curves[frame, unborn:])
             pending[frame] = False
     frames, levels = pending.nonzero()[0], empty_levels(len(grid))
+    room = room_for_square(min(largest, MAX_DENSE), levels.dtype)
     step = _PAIRS_PER_CALL // (largest**2 + 1) + 1
     for first in range(0, len(frames), step):
-        _count_frames(points, angles, bounds, frames[first : first + step], grid, levels, curves)
+        some = frames[first : first + step]
+        _count_frames(points, angles, bounds, some, grid, levels, room, curves)
     return curves
 
 
@@ -128,14 +131,15 @@ def _count_frames(
     frames: Ints,
     scales: Floats,
     levels: Keys,
+    room: Keys,
     curves: Counts,
 ) -> None:
     """Fill the curves of some frames. `scales` are the last of those that `curves` has."""
     binning, unborn = tabulate_levels(scales, levels), curves.shape[1] - len(scales)
     for frame in frames:
         start, stop = bounds[frame], bounds[frame + 1]
-        matrix = levels_of(points[start:stop], angles, start, scales, levels, binning)
-        merges, births, deaths, _ = reduce_matrix(matrix, len(scales), np.bool_(False))
+        matrix = levels_of(points[start:stop], angles, start, scales, levels, binning, room)
+        merges, births, deaths, _ = reduce_matrix(matrix, len(scales), False)
         _count_bars(stop - start, merges, births, deaths, curves[frame][unborn:])
 
 

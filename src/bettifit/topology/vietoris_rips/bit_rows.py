@@ -76,10 +76,14 @@ def mirror_lower_half(matrix: Keys, count: int, cutoff: int) -> bool:
     return changed
 
 
+def room_for_square(count: int, dtype: DTypeLike) -> Keys:
+    """Allocate for `square_in`. Unlike Numba, NumPy asks for huge pages, which fill sooner."""
+    return np.empty((-(-count // BLOCK) * BLOCK) ** 2 + _CACHE_LINE, dtype)
+
+
 @subroutine
-def empty_square(count: int, dtype: DTypeLike) -> Keys:
-    """Allocate the keys of this many points, padded both ways and aligned to a cache line."""
+def square_in(room: Keys, count: int) -> Keys:
+    """Return a view for the keys of this many points, padded both ways and aligned to a line."""
     side = BLOCK * blocks_for(count)
-    memory = np.empty(side * side + _CACHE_LINE, dtype)
-    start = -signed(memory.ctypes.data) % _CACHE_LINE // memory.itemsize
-    return memory[start : start + side * side].reshape(side, side)
+    start = -signed(room.ctypes.data) % _CACHE_LINE // room.itemsize
+    return room[start : start + side * side].reshape(side, side)

@@ -30,8 +30,9 @@ from bettifit.topology.tables import positions_in
 from bettifit.topology.vietoris_rips.bit_rows import (
     INFINITY,
     Keys,
-    empty_square,
     mirror_lower_half,
+    room_for_square,
+    square_in,
 )
 
 
@@ -77,11 +78,12 @@ def _keys_of_points(cloud: Cloud) -> Keys:
     points, sides, angles = cloud
     count, unit = len(points), safe_unit(points)
     require_at_most(MAX_DENSE, count, "points, with every pair held in memory,")
+    room = room_for_square(count, np.int64)
     if sides is None:
-        keys = _keys_in_open_space(points, unit)
+        keys = _keys_in_open_space(points, unit, room)
     else:
         with np.errstate(over="ignore"):  # So wide a side is as good as open.
-            keys = _keys_in_box((points / unit).T.copy(), sides / unit, unit)
+            keys = _keys_in_box((points / unit).T.copy(), sides / unit, unit, room)
     if len(angles):
         _add_angles(angles, keys.view(np.float64), keys)
     return keys[:count]
@@ -103,9 +105,9 @@ def _as_sides(box: ArrayLike, points: Floats) -> Floats:
 
 
 @kernel
-def _keys_in_open_space(points: Floats, unit: float) -> Keys:
+def _keys_in_open_space(points: Floats, unit: float, room: Keys) -> Keys:
     count, columns = len(points), as_columns(points, unit)
-    keys = empty_square(count, np.int64)
+    keys = square_in(room, count)
     for a in range(count):
         sum_further_axes(columns, a)
         for b in range(whole_vectors(a)):
@@ -115,9 +117,9 @@ def _keys_in_open_space(points: Floats, unit: float) -> Keys:
 
 
 @kernel
-def _keys_in_box(axes: Floats, sides: Floats, unit: float) -> Keys:
+def _keys_in_box(axes: Floats, sides: Floats, unit: float, room: Keys) -> Keys:
     count = axes.shape[1]
-    keys, squares = empty_square(count, np.int64), np.empty(count, np.float64)
+    keys, squares = square_in(room, count), np.empty(count, np.float64)
     for a in range(count):
         sum_axes_in_box(axes, sides, a, squares)
         for b in range(a):
@@ -148,17 +150,17 @@ def _keys_of_distances(given: NDArray[Any]) -> Keys:
     # Numba compiles once for each layout, and counts read-only as one.
     distances = np.ascontiguousarray(as_floats(given, "distances")).view()
     distances.flags.writeable = False
-    keys, valid = _keys_below_diagonal(distances)
+    keys, valid = _keys_below_diagonal(distances, room_for_square(count, np.int64))
     if not valid:
         _require_valid_but_for_rounding(distances, single=given.dtype == np.float32)
     return keys[:count]
 
 
 @kernel
-def _keys_below_diagonal(distances: Floats) -> tuple[Keys, bool]:
+def _keys_below_diagonal(distances: Floats, room: Keys) -> tuple[Keys, bool]:
     """Return the keys of the entries below the diagonal, and whether the matrix is valid."""
     count = len(distances)
-    keys, faults = empty_square(count, np.int64), 0
+    keys, faults = square_in(room, count), 0
     for a in range(count):
         for b in range(count):
             faults += not distances[a, b] >= 0

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 from bettifit._utils.arrays import Ints
 from bettifit.kernels.jit import inlined, kernel, signed, unsigned
-from bettifit.kernels.simd_rows import BLOCK, CHUNK, EVEN, ODD, parities
+from bettifit.kernels.simd_rows import BLOCK, CHUNK, EVEN, ODD, parities, prefetch
 from bettifit.topology.vietoris_rips.bit_rows import BitRows
 from bettifit.topology.vietoris_rips.edges import Edges, ends_of
 
 Indices = NDArray[np.uint32]
+
+_PREFETCH_DISTANCE = 24  # In pairs.
 
 
 class SparseLayout(NamedTuple):
@@ -56,6 +58,8 @@ def _number_bits(
         widths[vertex], latest[vertex] = 0, -1
     for i in range(len(pairs)):
         vertex, other = pairs[i] >> 32, pairs[i] & 0xFFFFFFFF
+        if blocks.shape[1]:
+            prefetch(ends, numbers[min(i + _PREFETCH_DISTANCE, len(pairs) - 1)] - 1)
         for end in range(2):
             at, block = unsigned(vertex), other // BLOCK
             widths[at] += latest[at] != block

@@ -25,8 +25,8 @@ from bettifit.topology.inputs import (
 from bettifit.topology.vietoris_rips.bit_rows import (
     Keys,
     blocks_for,
-    empty_square,
     mirror_lower_half,
+    square_in,
     vertices_before,
 )
 
@@ -75,12 +75,18 @@ def tabulate_levels(scales: Floats, levels: Keys) -> Bins:
 
 @expanded
 def levels_of(
-    points: Floats, angles: Floats, first: int, scales: Floats, levels: Keys, binning: Bins
+    points: Floats,
+    angles: Floats,
+    first: int,
+    scales: Floats,
+    levels: Keys,
+    binning: Bins,
+    room: Keys,
 ) -> Keys:
     """Return the key matrix of points, whose headings are the columns of `angles` from `first`."""
     count, cutoff, columns = len(points), len(scales), as_columns(points, 1.0)
     shift, low, high = binning
-    matrix, width = empty_square(count, levels.dtype), columns.shape[1]
+    matrix, width = square_in(room, count), columns.shape[1]
     bins, turns = np.empty(width, np.uint32), np.empty(width, np.float64)
     for b in range(width):
         turns[b] = 0.0
