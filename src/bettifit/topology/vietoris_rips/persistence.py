@@ -157,6 +157,8 @@ def reduce_matrix(matrix: Keys, cutoff: int, keep: bool) -> tuple[Ints, Ints, In
     adjacent = np.empty((count, words_for(count)), np.int64)
     batch = np.empty((count, blocks_for(count)), np.int64)
     sample = _sample_pairs(matrix)
+    # The few edges below this cost less to insert one by one than a scan of the matrix does.
+    early = key_of(matrix, sample[_SAMPLES_PER_BATCH // 4]) if len(sample) else 0
     # Ample for points in a few dimensions.
     capacity = (2 * count + len(all_candidates) + 1) * (4 if keep else 1)
     while True:
@@ -164,12 +166,15 @@ def reduce_matrix(matrix: Keys, cutoff: int, keep: bool) -> tuple[Ints, Ints, In
         cocycles.counters[KEEP] = keep
         candidates, edges = all_candidates, sample[:0]  # What is left of them, and of the batch.
         reached = signed(0)  # The edges with lower keys are in `adjacent` or in `edges`.
+        for a in range(count):
+            for word in range(adjacent.shape[1]):
+                adjacent[a, word] = 0
         while not cocycles.counters[FULL]:
             if not cocycles.counters[ALIVE]:
                 candidates = candidates[first_birth(matrix, candidates) :]
                 if not len(candidates):
                     break
-                if key_of(matrix, candidates[0]) >= reached:
+                if key_of(matrix, candidates[0]) >= max(reached, early):
                     edges, reached = edges[:0], key_of(matrix, candidates[0])
                     _join_all_below(matrix, reached, adjacent)
             if not len(edges):
