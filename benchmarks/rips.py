@@ -71,12 +71,12 @@ def with_headings(frame: Floats) -> Floats:
 
 
 def timed(task: Callable[[], object]) -> float:
-    """The best of a few runs, in milliseconds; fewer if they are slow."""
+    """The best of a few runs, in CPU milliseconds; fewer if they are slow."""
     seconds: list[float] = []
     while len(seconds) < REPEATS and sum(seconds) < 1:
-        began = time.perf_counter()
+        began = time.process_time()
         task()
-        seconds.append(time.perf_counter() - began)
+        seconds.append(time.process_time() - began)
     return 1e3 * min(seconds)
 
 
