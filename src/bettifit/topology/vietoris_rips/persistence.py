@@ -8,10 +8,10 @@ unsorted. The edges of a sparse graph come sorted.
 from typing import NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bettifit._utils.arrays import Ints
-from bettifit.kernels.jit import inlined, inner, kernel, signed, subroutine
+from bettifit.kernels.expansion import expanded
+from bettifit.kernels.jit import inlined, inner, kernel, signed
 from bettifit.kernels.simd_rows import keys_below, prefetch
 from bettifit.topology.vietoris_rips.bit_rows import (
     BitRows,
@@ -49,12 +49,13 @@ from bettifit.topology.vietoris_rips.layouts import (
 )
 
 # A batch of edges costs one scan of the matrix, and the end of the last is sorted in vain.
-# A sixteenth of all pairs balances the two.
-_SAMPLED_PAIRS = 256
+# A sixteenth of all pairs balances the two. Among few points, a loop lives through more of them.
+_MAX_BATCHES = 16
+_POINTS_PER_BATCH = 16
 _SAMPLES_PER_BATCH = 16
 _PREFETCH_DISTANCE = 8  # In edges.
 
-_Loops = tuple[Edges, BitRows, Indices, Indices]  # `Representatives` without the forest.
+_Kept = tuple[Edges, Edges, BitRows, Indices, Indices]  # The fields of `Representatives`.
 
 
 class Persistence(NamedTuple):
@@ -77,40 +78,42 @@ class Representatives(NamedTuple):
 
 def persistence(matrix: Keys, cutoff: int) -> Persistence:
     """Follow components and loops as the edges with keys below `cutoff` enter."""
-    return _reduce(matrix, cutoff, keep=False)[0]
+    return Persistence(*_reduce(matrix, cutoff, False)[:3])
 
 
 def persistence_with_representatives(
     matrix: Keys, cutoff: int
 ) -> tuple[Persistence, Representatives]:
     """Return `persistence`, and each loop's cocycle as it was at its death, which takes memory."""
-    bars, forest, loops = _reduce(matrix, cutoff, keep=True)
-    return bars, Representatives(forest, *cast(_Loops, loops))
+    merges, births, deaths, kept = _reduce(matrix, cutoff, True)
+    return Persistence(merges, births, deaths), Representatives(*cast(_Kept, kept))
 
 
 def persistence_of_graph(
-    layout: SparseLayout, keys: Ints, shortlisted: NDArray[np.bool_], cutoff: int, max_bytes: float
-) -> tuple[Persistence, Ints] | None:
+    layout: SparseLayout, shortlist: Edges, max_bytes: float
+) -> tuple[Edges, Edges, Edges, Edges] | None:
     """Follow the edges of a sparse graph, of which only those shortlisted may have empty lunes.
 
-    Return the bars, and the key of the last death among the loops that touched each vertex, or 0.
-    Return None if the rows of bits would take more than `max_bytes`.
+    Return the edges of merges, of births, of deaths, and of the last death among the loops that
+    touched each vertex, or 0. A loop that lives on dies at one more than the last edge. Return None
+    if the rows of bits would take more than `max_bytes`.
     """
     count, words = layout.blocks.shape
     max_rows = int(max_bytes / (8 * words + 16) - 1.5 * count)  # Beside `adjacent` and `blocks`.
-    edges = np.arange(1, len(keys) + 1, dtype=np.uint32)
-    key_at = np.append(0, keys)
+    never = len(layout.ends) + 1
+    edges = np.arange(1, never, dtype=np.uint32)
     capacity = 0
     while capacity < max_rows:
         capacity = min(max(4 * capacity, 16 * count), max_rows)
-        shortlist, parent = edges[shortlisted], np.arange(count, dtype=np.uint32)
-        adjacent = np.zeros((count, words), np.int64)
-        merges, cocycles = _follow_graph(layout, adjacent, edges, shortlist, parent, capacity)
+        adjacent, parent = np.zeros((count, words), np.int64), np.arange(count, dtype=np.uint32)
+        merges, cocycles = _follow_graph(
+            layout, adjacent, edges, shortlist.copy(), parent, capacity
+        )
         if not cocycles.counters[FULL]:
             born = slice(1, cocycles.counters[BORN] + 1)
-            deaths = np.where(cocycles.deaths[born], key_at[cocycles.deaths[born]], cutoff)
-            bars = Persistence(key_at[merges], key_at[cocycles.births[born]], deaths)
-            return bars, np.where(cocycles.first_at_vertex, cutoff, key_at[layout.last_deaths])
+            deaths = np.where(cocycles.deaths[born], cocycles.deaths[born], never)
+            last_deaths = np.where(cocycles.first_at_vertex, never, layout.last_deaths)
+            return merges, cocycles.births[born], deaths, last_deaths
     return None
 
 
@@ -141,56 +144,58 @@ def _follow_graph(
     return forest[:merged], cocycles
 
 
-def _reduce(matrix: Keys, cutoff: int, *, keep: bool) -> tuple[Persistence, Edges, _Loops | None]:
-    merges, forest, candidates = merges_and_candidates(matrix, cutoff)
-    # Ample for points in a few dimensions.
-    capacity = (2 * len(matrix) + len(candidates) + 1) * (4 if keep else 1)
-    while True:
-        births, deaths, loops, full = _follow_loops(matrix, cutoff, candidates, capacity, keep)
-        if not full:
-            return Persistence(merges, births, deaths), forest, loops
-        capacity *= 4
-
-
 @kernel
-def _follow_loops(
-    matrix: Keys, cutoff: int, candidates: Edges, capacity: int, keep: bool
-) -> tuple[Ints, Ints, _Loops | None, bool]:
-    """Return the keys of births and deaths, the loops if kept, and whether `capacity` ran out."""
+def _reduce(matrix: Keys, cutoff: int, keep: bool) -> tuple[Ints, Ints, Ints, _Kept | None]:
+    return reduce_matrix(matrix, cutoff, keep)
+
+
+@expanded
+def reduce_matrix(matrix: Keys, cutoff: int, keep: bool) -> tuple[Ints, Ints, Ints, _Kept | None]:
+    """Return the fields of `Persistence`, and with `keep` those of `Representatives`."""
     count = len(matrix)
-    cocycles = empty_cocycles(count, words_for(count), len(candidates), capacity)
-    cocycles.counters[KEEP] = keep
+    merges, forest, all_candidates = merges_and_candidates(matrix, cutoff)
     adjacent = np.empty((count, words_for(count)), np.int64)
     batch = np.empty((count, blocks_for(count)), np.int64)
     sample = _sample_pairs(matrix)
-    edges = sample[:0]  # What is left of the batch.
-    reached = signed(0)  # The edges with lower keys are in `adjacent` or in `edges`.
-    while not cocycles.counters[FULL]:
-        if not cocycles.counters[ALIVE]:
-            candidates = candidates[first_birth(matrix, candidates) :]
-            if not len(candidates):
-                break
-            if key_of(matrix, candidates[0]) >= reached:
-                edges, reached = edges[:0], key_of(matrix, candidates[0])
-                _join_all_below(matrix, reached, adjacent)
-        if not len(edges):
-            if reached == cutoff:
-                break
-            reached = _end_of_batch(matrix, sample, reached, cutoff)
-            _mark_new_edges(matrix, reached, adjacent, batch)
-            edges = list_edges(batch)
-            sort_edges(matrix, edges)
-        inserted, passed = _insert_edges(cocycles, None, adjacent, edges, candidates)
-        edges, candidates = edges[inserted:], candidates[passed:]
-    births, deaths = (
-        np.empty(cocycles.counters[BORN], np.int64),
-        np.empty(cocycles.counters[BORN], np.int64),
-    )
-    for i in range(len(births)):
+    # The few edges below this cost less to insert one by one than a scan of the matrix does.
+    early = key_of(matrix, sample[_SAMPLES_PER_BATCH // 4]) if len(sample) else 0
+    # Ample for points in a few dimensions.
+    capacity = (2 * count + len(all_candidates) + 1) * (4 if keep else 1)
+    while True:
+        cocycles = empty_cocycles(count, words_for(count), len(all_candidates), capacity)
+        cocycles.counters[KEEP] = keep
+        candidates, edges = all_candidates, sample[:0]  # What is left of them, and of the batch.
+        reached = signed(0)  # The edges with lower keys are in `adjacent` or in `edges`.
+        for a in range(count):
+            for word in range(adjacent.shape[1]):
+                adjacent[a, word] = 0
+        while not cocycles.counters[FULL]:
+            if not cocycles.counters[ALIVE]:
+                candidates = candidates[first_birth(matrix, candidates) :]
+                if not len(candidates):
+                    break
+                if key_of(matrix, candidates[0]) >= max(reached, early):
+                    edges, reached = edges[:0], key_of(matrix, candidates[0])
+                    _join_all_below(matrix, reached, adjacent)
+            if not len(edges):
+                if reached == cutoff:
+                    break
+                reached = _end_of_batch(matrix, sample, reached, cutoff)
+                _mark_new_edges(matrix, reached, adjacent, batch)
+                edges = list_edges(batch)
+                sort_edges(matrix, edges)
+            inserted, passed = _insert_edges(cocycles, None, adjacent, edges, candidates)
+            edges, candidates = edges[inserted:], candidates[passed:]
+        if not cocycles.counters[FULL]:
+            break
+        capacity *= 4
+    born = signed(cocycles.counters[BORN])
+    births, deaths = np.empty(born, np.int64), np.empty(born, np.int64)
+    for i in range(born):
         births[i] = key_of(matrix, cocycles.births[i + 1])
         deaths[i] = key_of(matrix, cocycles.deaths[i + 1]) if cocycles.deaths[i + 1] else cutoff
-    loops = (cocycles.deaths, cocycles.rows, cocycles.loop, cocycles.vertex) if keep else None
-    return births, deaths, loops, cocycles.counters[FULL] != 0
+    kept = forest, cocycles.deaths, cocycles.rows, cocycles.loop, cocycles.vertex
+    return merges, births, deaths, kept if keep else None
 
 
 @inner
@@ -258,15 +263,16 @@ def _mark_new_edges(matrix: Keys, bound: int, adjacent: BitRows, batch: BitRows)
             batch[a, block] = new & keys_below(matrix, a, block, bound) if new else 0
 
 
-@subroutine
+@expanded
 def _sample_pairs(matrix: Keys) -> Edges:
     """Return scattered pairs, sorted. They size the batches and cannot affect the result."""
     count = len(matrix)
-    sample = np.empty(_SAMPLED_PAIRS if count else 0, np.uint32)
+    batches = min(count // _POINTS_PER_BATCH, _MAX_BATCHES)
+    sample = np.empty(batches * _SAMPLES_PER_BATCH if batches > 1 else 0, np.uint32)
     state = 1
     for i in range(len(sample)):
         state = state * 48271 % 2147483647  # The MINSTD generator.
-        sample[i] = i * count // _SAMPLED_PAIRS << 16 | state * count >> 31
+        sample[i] = i * count // len(sample) << 16 | state * count >> 31
     sort_edges(matrix, sample)
     return sample
 
