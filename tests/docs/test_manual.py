@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from tools.generate_api import ENTRIES, api_page
 
 import bettifit as bf
 from bettifit.cli.commands import app
@@ -99,7 +100,10 @@ def test_the_tutorial_of_calibrate(follow):
         assert result_in(folder)["low"] < truth < result_in(folder)["high"]
 
 
-@pytest.mark.parametrize("name", [page.name for page in PAGES if ">>>" in text_of(page)])
+# The examples of the API page are those of the docstrings, which test_docstrings.py runs.
+@pytest.mark.parametrize(
+    "name", [page.name for page in PAGES if ">>>" in text_of(page) and page.name != "api.md"]
+)
 def test_a_page_shows_what_its_examples_print(name):
     code = "\n".join(code for _, code in blocks_of(DOCS / name))
     examples = doctest.DocTestParser().get_doctest(code, {}, name, name, 0)
@@ -114,12 +118,24 @@ def test_every_command_that_is_shown_has_those_options():
         app.parse_args(words, exit_on_error=False)
 
 
-def test_the_api_page_lists_every_public_name_with_its_arguments():
-    rows = re.findall(r"(?m)^\| \[`(\w+)(.*?)`\]", text_of(DOCS / "api.md"))
-    assert sorted(name for name, _ in rows) == sorted(bf.__all__)
-    for name, arguments in rows:
-        if shown := re.findall(r"\w+", arguments):
-            assert shown == list(inspect.signature(getattr(bf, name)).parameters)[: len(shown)]
+def test_the_api_page_is_up_to_date():
+    assert text_of(DOCS / "api.md") == api_page(), "Run: python tools/generate_api.py"
+
+
+def test_the_api_page_has_every_public_name():
+    assert sorted(entry.path for entry in ENTRIES if ":" not in entry.path) == sorted(bf.__all__)
+
+
+def test_the_api_page_has_every_class_of_result():
+    functions = [entry.target for entry in ENTRIES if inspect.isfunction(entry.target)]
+    returned = {
+        name
+        for function in functions
+        if isinstance(annotation := function.__annotations__["return"], str)
+        for name in annotation.split(" | ")
+        if name.isidentifier()  # and so not another library's, as `xr.DataArray` is
+    }
+    assert {"FitResult", "StoredResult"} <= returned <= {entry.target.__name__ for entry in ENTRIES}
 
 
 @pytest.mark.parametrize("name", bf.__all__)
