@@ -59,6 +59,7 @@ nav:
   - Methods:
       - references.md
       - methods.md
+      - migration-method.md
       - measure-methods.md
       - calibration-method.md
       - topology.md
