@@ -89,6 +89,15 @@ def inlined(function: Function) -> Function:
     return cast(Function, njit(forceinline=True, **_INNER)(function))
 
 
+def expanded(function: Function) -> Function:
+    """Make a subroutine part of the one kernel that calls it.
+
+    Each level of calls optimises and compiles all that lies below it once more. So this saves
+    time for a function with much below it, and costs time for one that is called in many places.
+    """
+    return cast(Function, njit(inline="always")(function))
+
+
 def by_type(choose: Callable[..., Callable[..., Any]]) -> Callable[..., Any]:
     """Make an inlined subroutine whose code `choose` picks, given the types of its arguments."""
 

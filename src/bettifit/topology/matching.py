@@ -29,8 +29,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bettifit._utils.arrays import Floats, Ints
-from bettifit.kernels.expansion import expanded
-from bettifit.kernels.jit import inlined, inner, signed, subroutine, unsigned
+from bettifit.kernels.jit import expanded, inlined, inner, signed, subroutine, unsigned
 from bettifit.kernels.simd_rows import BLOCK, bit_length, keys_below, lowest_bit, relax
 from bettifit.topology.vietoris_rips.bit_rows import INFINITY, blocks_for, vertices_before
 

@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bettifit._utils.arrays import Ints
-from bettifit.kernels.expansion import expanded
-from bettifit.kernels.jit import inner, signed, subroutine, unsigned
+from bettifit.kernels.jit import expanded, inner, signed, subroutine, unsigned
 from bettifit.kernels.simd_rows import (
     BLOCK,
     bit_count,

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bettifit._utils.arrays import Floats
-from bettifit.kernels.expansion import expanded
-from bettifit.kernels.jit import inner, signed, unsigned
+from bettifit.kernels.jit import expanded, inner, signed, unsigned
 from bettifit.kernels.simd_rows import BLOCK, bit_length, bits_of, choose, keys_below, lowest_bit
 from bettifit.topology.inputs import (
     TURN,

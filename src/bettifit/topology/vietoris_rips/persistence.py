@@ -10,8 +10,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from bettifit._utils.arrays import Ints
-from bettifit.kernels.expansion import expanded
-from bettifit.kernels.jit import inlined, inner, kernel, signed
+from bettifit.kernels.jit import expanded, inlined, inner, kernel, signed
 from bettifit.kernels.simd_rows import keys_below, prefetch
 from bettifit.topology.vietoris_rips.bit_rows import (
     BitRows,
