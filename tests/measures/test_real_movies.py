@@ -184,7 +184,7 @@ def test_a_simulated_rise_in_the_count_is_named():
 def test_units_without_a_name_read_as_words():
     assert re.search(r"persistence time is [\d.]+ frames", simulated(walkers()).answer)
     answer = simulated(walkers(), dt=24).answer
-    assert "units per time unit" in answer
+    assert "in the file's units" in answer
     assert "steps of 24 time units" in answer
 
 

@@ -49,6 +49,7 @@ def opened(browser, result, **options):
 def page(browser, result):
     """With its movies at rest: without a graphics card, playing them takes a whole core."""
     with opened(browser, result, reduced_motion="reduce") as page:
+        page.eval_on_selector_all("details", "all => all.forEach(fold => fold.open = true)")
         yield page
 
 
@@ -65,12 +66,19 @@ def pictures(page):
 def test_it_opens_with_the_answer_and_every_figure_shows(page, result):
     assert page.inner_text("main > :first-child") == result.answer
     widths = page.eval_on_selector_all("img", "all => all.map(image => image.naturalWidth)")
-    posteriors = sum(len(fit.parameters) for fit in result.models.values())
-    assert (
-        len(widths) == 3 + posteriors + 3
-    )  # crockers; then pairs, the reliability curve and the map
+    posteriors = sum(
+        len(fit.parameters) for name, fit in result.models.items() if name in result.contenders
+    )
+    # There are three crockers, and then the pairs, the reliability curve and the map.
+    assert len(widths) == 3 + posteriors + 3
     assert min(widths) > 0
     assert all(miss in page.inner_text("main") for miss in result.models["vicsek"].misses)
+
+
+def test_checks_and_settings_are_folded(playing):
+    assert not any(playing.is_visible(part) for part in ("#study", "#tests table", "#trust p"))
+    assert playing.is_visible("#models")
+    assert "BIC" not in playing.text_content("main")  # which chooses nothing under this method
 
 
 def test_the_movies_play_and_follow_the_slider(playing):

@@ -28,7 +28,7 @@ def test_a_cell_type_has_one_colour_in_the_player_and_in_the_exported_figure(
     player = json.loads(re.search(r'<script id="movies"[^>]*>(.*?)</script>', page)[1])
     assert [movie["colours"] for movie in player["movies"]] == [list(on_page.values())] * 2
 
-    figure = stored_in(tmp_path).figures[0].figure()
+    figure = next(c for c in stored_in(tmp_path).figures if c.name == "cells").figure()
     legend = figure.legends[0]
     entries = zip(legend.get_texts(), legend.get_lines(), strict=True)
     assert {text.get_text(): to_hex(line.get_color()) for text, line in entries} == on_page

@@ -194,3 +194,5 @@ def export(
     """
     written = bf.export(folder, output, overwrite=overwrite, progress=not quiet)
     print(f"Wrote the figures, tables and methods to {written}. captions.md lists them.")
+    if (written / "figure.pdf").exists():
+        print("Begin with figure.pdf, which has the main figures as lettered panels.")

@@ -7,7 +7,7 @@ from textwrap import indent
 from typing import TYPE_CHECKING
 
 from bettifit._utils.wording import number
-from bettifit.report.facts import FIT_IN_WORDS, cautions_of, cost_of
+from bettifit.report.facts import cautions_of, cost_of
 
 if TYPE_CHECKING:
     from bettifit.measures.base import Measurements
@@ -125,22 +125,22 @@ def format_fit(result: "FitResult") -> str:
 def _fit_lines(result: "FitResult") -> list[str]:
     from bettifit.studies.fit.verdict import stated
 
-    lines = [result.answer]
+    lines = [result.answer, *result.about_units]
     if result.has_several:
         for label, movie in result.fits.items():
             lines.append(f"  {label} ({movie.reading['source']}): {movie.verdict.name}")
-    for name, fit in sorted(result.models.items(), key=lambda item: -item[1].probability):
-        lines += ["", f"{name}: probability {stated(fit.probability)}, {FIT_IN_WORDS[fit.fits]}"]
-        lines += [f"  {miss}" for miss in fit.misses[:2]]
-        if fit.objection and fit.fits:
-            lines.append(f"  It cannot be named, since {fit.objection}.")
+    for name, fit in result.ranked.items():
+        lines += ["", f"{name}: probability {stated(fit.probability)}, {fit.standing}"]
+        lines += [f"  {fault}" for fault in fit.faults[:2]]
         if fit.failed > fit.runs / 2 or fit.failure_details:
             reason = max(fit.failures, key=fit.failures.__getitem__)
             lines.append(f"  {fit.failed:,} of {fit.runs:,} runs failed, mostly because {reason}.")
-        if name == result.leader or (fit.fits is not False and fit.probability >= 0.05):
+        if name == result.leader or (not fit.is_ruled_out and fit.probability >= 0.05):
             if fit.is_unreliable:
                 lines.append("  Its parameters are therefore unreliable:")
             lines += (_parameter_line(result, name, key) for key in fit.parameters)
+    if result.about_stopping:
+        lines += ["", result.about_stopping]
     if result.mechanisms:
         lines.append("")
     for name, need in result.mechanisms.items():

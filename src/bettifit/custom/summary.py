@@ -10,6 +10,7 @@ from bettifit._utils.errors import InputError, SimulationError
 from bettifit._utils.records import Record
 from bettifit.custom.loading import Code
 from bettifit.data.tracks import Tracks
+from bettifit.summaries import gauges
 from bettifit.summaries.base import ObservedMovie, Summary
 from bettifit.summaries.feature_groups import Feature, FeatureGroup
 
@@ -51,7 +52,7 @@ class CustomSummary(Summary):
     def features(self) -> tuple[Feature, ...]:
         name = self.code.name
         group = FeatureGroup(f"user.{name}", name, f"have a higher {name}", f"have a lower {name}")
-        return tuple(Feature(group, label) for label in self.labels)
+        return tuple(Feature(group, label, gauge=gauges.AS_GIVEN) for label in self.labels)
 
     def _values(self, tracks: Tracks) -> dict[str, float]:
         copy = Tracks(

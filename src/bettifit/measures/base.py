@@ -15,6 +15,18 @@ from bettifit.data.tracks import Tracks
 
 CONFIDENCE = 0.95
 FRAME, UNNAMED_TIME = "frame", "time unit"  # the units of time that are words and not symbols
+UNNAMED_LENGTH = "units"
+
+
+def after_number(unit: str) -> str:
+    """Return a unit as it follows a number.
+
+    >>> [f"2{after_number(unit)}" for unit in ("µm", "frame", "-fold", "")]
+    ['2 µm', '2 frames', '2-fold', '2']
+    """
+    if unit in ("", "%", "°", "-fold"):
+        return unit
+    return f" {plural(unit) if unit in (FRAME, UNNAMED_TIME) else unit}"
 
 
 class Units(NamedTuple):
@@ -27,12 +39,14 @@ class Units(NamedTuple):
     def of(cls, tracks: Tracks) -> Self:
         """Return the units of some tracks, with a word for any that they do not state."""
         time = (tracks.time_unit or UNNAMED_TIME) if tracks.interval else FRAME
-        return cls(tracks.length_unit or "units", time)
+        return cls(tracks.length_unit or UNNAMED_LENGTH, time)
 
     def fill(self, template: str) -> str:
         """Return a text such as "{length}/{time}" in these units."""
         if template == "{time}" and self.time in (FRAME, UNNAMED_TIME):
             return plural(self.time)
+        if self == (UNNAMED_LENGTH, UNNAMED_TIME) and "{length}" in template and "/" in template:
+            return "in the file's units"
         if self.time == UNNAMED_TIME:
             template = template.replace("/", " per ")
         return template.format(length=self.length, time=self.time)
@@ -44,8 +58,10 @@ class Units(NamedTuple):
         >>> units.amount(1, "{time}"), units.amount(1.96, "{time}"), units.amount(0.5, "")
         ('1 frame', '1.96 frames', '0.5')
         """
-        is_singular = template == "{time}" and number(value) == "1"
-        return f"{number(value)} {self.time if is_singular else self.fill(template)}".rstrip()
+        unit = self.fill(template)
+        if number(value) == "1" and unit in (UNNAMED_LENGTH, plural(FRAME), plural(UNNAMED_TIME)):
+            return f"1 {unit.removesuffix('s')}"
+        return number(value) + after_number(unit)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """The size of each cue, as the share of the cells' path that follows it, and its words."""
 
-from itertools import pairwise
+from collections.abc import Sequence
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from bettifit.migration.cues import Cues
 from bettifit.migration.findings import (
     CONTROL_LEVEL,
     WORTH_SIMULATING,
+    Arrow,
     Finding,
     Layer,
     Mechanism,
@@ -18,6 +20,7 @@ from bettifit.migration.findings import (
     Size,
 )
 from bettifit.migration.steps import StepTable
+from bettifit.models.migration.cues import flow_terms
 from bettifit.summaries.direction import axes_in_words
 
 TAXIS = Mechanism(
@@ -55,12 +58,15 @@ FLOW = Mechanism(
 DIRECTED = (TAXIS, SOURCE, FLOW)
 SAME_WAY = 0.7  # the cosine above which two periods have one direction
 MIN_PART = 0.5  # of the strongest period or kind of flow, for another to be named too
+FLOW_GRID = 5  # arrows along each side of the field
 
 
 def cue_findings(table: StepTable, cues: Cues, ruler: Ruler, axes: int) -> list[Finding]:
     """Return the findings on taxis, a source and a flow, which act along the first `axes` axes."""
 
-    def finding(mechanism: Mechanism, share: Effect, detail: str, **further: Size) -> Finding:
+    def finding(
+        mechanism: Mechanism, share: Effect, detail: str, arrows: Sequence[Arrow], **further: Size
+    ) -> Finding:
         return Finding(
             mechanism=mechanism,
             probability=cues.probability[mechanism.name],
@@ -68,15 +74,16 @@ def cue_findings(table: StepTable, cues: Cues, ruler: Ruler, axes: int) -> list[
             draws=100 * share.draws(0).clip(max=1),
             detail=detail,
             further=further,
+            arrows=arrows,
         )
 
-    drift, periods, parts = _about_taxis(table, cues, ruler, axes)
+    drift, periods, arrows, parts = _about_taxis(table, cues, ruler, axes)
     pull, place, coordinates = _about_source(table, cues, ruler)
     flow = _share_along(table, cues.terms["flow"] @ cues.flow, table.frame_means(table.vectors))
     return [
-        finding(TAXIS, drift, periods, **parts),
-        finding(SOURCE, pull, place, **coordinates),
-        finding(FLOW, flow, _flow_in_words(cues.flow)),
+        finding(TAXIS, drift, periods, arrows, **parts),
+        finding(SOURCE, pull, place, (), **coordinates),
+        finding(FLOW, flow, _flow_in_words(cues.flow), _flow_arrows(table, cues, ruler)),
     ]
 
 
@@ -91,7 +98,7 @@ def _share_along(
 
 def _about_taxis(
     table: StepTable, cues: Cues, ruler: Ruler, axes: int
-) -> tuple[Effect, str, dict[str, Size]]:
+) -> tuple[Effect, str, list[Arrow], dict[str, Size]]:
     taxis, is_likely = cues.taxis, cues.probability["taxis"] > WORTH_SIMULATING
     whole = (0, table.num_frames - 1)
     spans = [span for span, on in zip(pairwise(taxis.edges), taxis.is_on, strict=True) if on]
@@ -114,11 +121,13 @@ def _about_taxis(
         told.append((told.pop()[0] if goes_on else span[0], span[1]))
     shares = {span: _share_along(table, way_of(span), rows=rows_of(span)) for span in told}
     strongest = max(told, key=lambda span: shares[span].value)
-    rows, words = rows_of(strongest), []
+    rows, words, arrows = rows_of(strongest), [], []
     for first, last in told:
         when = f" from frame {ruler.frame(first)} to {ruler.frame(last)}"
         when = "" if (first, last) == whole else when
         words.append(f"along {axes_in_words(way_of((first, last)))}{when}")
+        frames = (ruler.frame(first), ruler.frame(last)) if when else None
+        arrows.append(Arrow(way_of((first, last))[:2], frames=frames))
     parts = {
         f"taxis_{name}": Size(
             f"share of the cells' path that goes along {name}, when taxis is strongest",
@@ -128,7 +137,7 @@ def _about_taxis(
         for name, way in zip("xyz"[:axes], np.eye(len(table.field)), strict=False)
     }
     lead = ". At its strongest, that drift is" if len(told) > 1 else ", by"
-    return shares[strongest], ", then ".join(words) + lead, parts
+    return shares[strongest], ", then ".join(words) + lead, arrows, parts
 
 
 def _about_source(
@@ -149,6 +158,15 @@ def _about_source(
         f"at about {where} {length}. {within}",
         sizes | {"source_reach": Size(meaning, length, draws[:, -1])},
     )
+
+
+def _flow_arrows(table: StepTable, cues: Cues, ruler: Ruler) -> list[Arrow]:
+    """Return the fitted flow on a coarse grid over the field."""
+    middles = (np.arange(FLOW_GRID) + 0.5) / FLOW_GRID
+    places = np.array(list(product(middles, repeat=2))) * table.field[:2]
+    ways = (flow_terms(places, table.field) @ cues.flow)[:, :2]
+    ways /= np.linalg.norm(ways, axis=1).max() or 1
+    return list(map(Arrow, ways, places * ruler.step + ruler.corner[:2]))
 
 
 def _flow_in_words(strengths: Floats) -> str:

@@ -52,6 +52,14 @@ class Size(NamedTuple):
     draws: Floats
 
 
+class Arrow(NamedTuple):
+    """A way in which a cue takes the cells, for a figure to mark."""
+
+    way: Floats  # in x and y, at most 1 long
+    place: Floats | None = None  # in the file's coordinates, or None if it holds everywhere
+    frames: tuple[int, int] | None = None  # the file's, or None if it holds throughout
+
+
 class Ruler(NamedTuple):
     """What turns mean steps and frames into the units, places and frames of the user's file."""
 
@@ -81,6 +89,7 @@ class Finding:
     draws: Floats  # of its size, in the movie's units
     detail: str = ""
     further: Mapping[str, Size] = field(default_factory=dict)  # its other parameters
+    arrows: Sequence[Arrow] = ()
     units: Units = NO_UNITS
     is_of_clearest: bool = False  # whether its detail holds only for the clearest of several movies
 
@@ -130,7 +139,7 @@ class Finding:
     def as_found(self) -> str:
         """Say that the cells do this, and how much, with the 90% interval."""
         low, median, high = self.interval
-        size = f"{self._amount(median)} ({_short(low)} to {_short(high)})"
+        size = f"{self._amount(median)} (90% interval {_short(low)} to {_short(high)})"
         sentence = self.mechanism.found.format(size=size, detail=self.detail)
         if self.is_of_clearest:
             return f"{sentence} That size is of all the movies, and the rest is of the clearest."
@@ -161,10 +170,8 @@ class Finding:
         }
 
     def _amount(self, value: float) -> str:
-        unit = self.mechanism.unit
-        if unit in ("%", "°", "-fold"):
-            return _short(value) + unit
-        return f"{_short(value)} {self.units.fill(unit)}".rstrip()
+        amount = self.units.amount(float(f"{value:.2g}"), self.mechanism.unit)
+        return amount.replace("-", "−", value < 0)
 
 
 def _short(value: float) -> str:

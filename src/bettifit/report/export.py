@@ -70,7 +70,12 @@ class _Part(NamedTuple):
         """The path of every file that is exported for this part."""
         yield from (self.folder / name for name in _TEXTS)
         yield from (path.with_suffix(".csv") for path in (*self.figures, *self.tables))
-        yield from (path.with_suffix(f".{kind}") for path in self.pictures for kind in _UNDATED)
+        for path in self.pictures:
+            yield from (path.with_suffix(f".{kind}") for kind in self.formats_of(path))
+
+    def formats_of(self, path: Path) -> tuple[str, ...]:
+        """Return the endings of a figure's files. Only the composed figure is also an image."""
+        return ("svg", "pdf") if path in self.figures else ("svg", "pdf", "png")
 
 
 def stage_export(
@@ -88,10 +93,10 @@ def stage_export(
     load_drawings((chart for part in parts for chart in part.figures.values()), folder)
     for parent in {file.parent for file in files}:
         parent.mkdir(parents=True, exist_ok=True)
-    pictures = {path: draw for part in parts for path, draw in part.pictures.items()}
+    pictures = [(part, path, draw) for part in parts for path, draw in part.pictures.items()]
     progress(0, len(pictures))
-    for done, (path, draw) in enumerate(pictures.items(), start=1):
-        for kind, content in _printed(draw):
+    for done, (part, path, draw) in enumerate(pictures, start=1):
+        for kind, content in _printed(draw, part.formats_of(path)):
             write_bytes(path.with_suffix(f".{kind}"), content)
         progress(done, len(pictures))
     for part in parts:
@@ -163,7 +168,7 @@ def _composed(panels: Mapping[str, Chart]) -> Figure:
     return figure
 
 
-def _printed(draw: Callable[[], Figure]) -> list[tuple[str, bytes]]:
+def _printed(draw: Callable[[], Figure], formats: Sequence[str]) -> list[tuple[str, bytes]]:
     """Return a figure as the ending and content of each file."""
     printed = []
     with matplotlib.rc_context(style.PRINT_STYLE):
@@ -177,9 +182,9 @@ def _printed(draw: Callable[[], Figure]) -> list[tuple[str, bytes]]:
         frame = Bbox.intersection(
             Bbox.union([sheet, figure.get_tightbbox()]), sheet.padded(OVERHANG)
         )
-        for kind, metadata in _UNDATED.items():
+        for kind in formats:
             file, dpi = io.BytesIO(), style.PNG_DPI if kind == "png" else style.PRINT_DPI
-            figure.savefig(file, format=kind, dpi=dpi, bbox_inches=frame, metadata=metadata)
+            figure.savefig(file, format=kind, dpi=dpi, bbox_inches=frame, metadata=_UNDATED[kind])
             printed.append((kind, file.getvalue()))
     return printed
 
@@ -189,7 +194,13 @@ def _captions(part: _Part) -> str:
     if part.panels:
         each = (f"({letter}) {as_text(chart.caption)}" for letter, chart in part.panels.items())
         lines += ["## The composed figure", f"`{COMPOSED}`: {' '.join(each)}"]
-    kinds: dict[str, Mapping[Path, ReportTable]] = {"Figures": part.figures, "Tables": part.tables}
+    kinds: dict[str, Mapping[Path, ReportTable]] = {
+        "Its panels, each alone": {k: chart for k, chart in part.figures.items() if chart.is_panel},
+        "Further figures" if part.panels else "Figures": {
+            path: chart for path, chart in part.figures.items() if not chart.is_panel
+        },
+        "Tables": part.tables,
+    }
     for title, named in kinds.items():
         if named:
             lines.append(f"## {title}")

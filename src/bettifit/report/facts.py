@@ -17,11 +17,6 @@ _FACTS_OF_IMAGES = {
     "Cells an image": "Cells a frame",
     **{label: label for label in ("Cell types", "Positions", "Length unit", "Columns")},
 }
-FIT_IN_WORDS = {
-    True: "passes its test of fit",
-    False: "fails its test of fit",
-    None: "too few runs to test its fit",
-}
 
 
 def facts_of(reading: Mapping[str, Any], *, is_movie: bool = True) -> list[tuple[str, str]]:

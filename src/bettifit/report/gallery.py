@@ -4,6 +4,7 @@ import io
 import pkgutil
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -14,6 +15,7 @@ from matplotlib.figure import Figure
 from bettifit import report
 from bettifit._utils.errors import InputError
 from bettifit._utils.wording import suggestion
+from bettifit.report import drawings
 from bettifit.report.export_store import ADVICE_TO_REPEAT, stored_in
 from bettifit.report.page import DRAWINGS, DRAWS_CHARTS, Chart
 from bettifit.report.style import PAGE_STYLE
@@ -81,7 +83,9 @@ def figures_of(result: "Result") -> Gallery:
 def load_drawings(charts: Iterable[Chart], folder: Path) -> None:
     """Import the modules of `report` until every chart's drawing is registered."""
     wanted = {chart.drawing for chart in charts}
-    for module in pkgutil.walk_packages(report.__path__, f"{report.__name__}."):
+    # The other modules import their studies, which takes longer than drawing does.
+    walks = (pkgutil.walk_packages(p.__path__, f"{p.__name__}.") for p in (drawings, report))
+    for module in chain.from_iterable(walks):
         if wanted <= DRAWINGS.keys():
             break
         import_module(module.name)

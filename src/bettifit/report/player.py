@@ -10,6 +10,7 @@ import numpy as np
 from bettifit._utils.arrays import Ints
 from bettifit.data.cell_types import type_codes
 from bettifit.data.tracks import Tracks
+from bettifit.measures.base import Units
 from bettifit.observation.prepare import PreparedMovie
 from bettifit.report.style import INK, cell_type_colours
 from bettifit.studies.fit.problem import ShownMovie
@@ -60,8 +61,12 @@ def side_by_side(
     data: ShownMovie,
     simulated: Mapping[str, ShownMovie],
     colours: Mapping[str, str],
+    source: tuple[float, float, float] | None = None,
 ) -> dict[str, Any]:
-    """Return the values that the macro `cinema` in `parts.html` prints."""
+    """Return the values that the macro `cinema` in `parts.html` prints.
+
+    A `source` is the x and y in the file, and the reach, of a place to mark.
+    """
     setup, (length, time) = prepared.setup, prepared.units
     movies = [("Your cells", INK, data)]
     movies += [(name, colours[name], movie) for name, movie in simulated.items()]
@@ -76,6 +81,7 @@ def side_by_side(
         "frames": prepared.file_frames(frames).tolist(),
         "field": [side / max(view) * GRID for side in view],
         "bar": {"share": bar / view[0], "label": f"{bar:g} {data.tracks.length_unit or ''}"},
+        "source": source and ((source - np.r_[setup.corner[:2], 0]) * GRID / max(view)).tolist(),
         "movies": [
             {
                 "colours": list(types.values()) or [colour],
@@ -87,7 +93,7 @@ def side_by_side(
     return {
         "prepared": prepared,
         "length": length,
-        "time": time,
+        "speed_unit": Units(length, time).fill("{length}/{time}"),
         "movies": movies,
         "player": player,
         "one_in": one_in,

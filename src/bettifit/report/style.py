@@ -105,6 +105,18 @@ def axes_on(
     return canvas.figure, canvas.add_subplot(**options)
 
 
+def axes_within(
+    sheet: SubFigure | None, size: tuple[float, float], margins: tuple[float, float, float, float]
+) -> tuple[Figure, Axes]:
+    """Return axes on the sheet, or of a size in inches with margins (left, bottom, right, top)."""
+    if sheet:
+        return sheet.figure, sheet.add_subplot()
+    (across, up), (left, bottom, right, top) = size, margins
+    width, height = left + across + right, bottom + up + top
+    figure = placed_by_hand(width, height)
+    return figure, figure.add_axes((left / width, bottom / height, across / width, up / height))
+
+
 def plain_log_ticks(axis: Axis, low: float, high: float) -> None:
     """Label a logarithmic axis that runs from `low` to `high` with plain numbers."""
     axis.set_major_locator(LogLocator(subs=(1, 3) if high / low < 50 else (1,)))

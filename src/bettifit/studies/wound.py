@@ -14,6 +14,7 @@ from bettifit.data.settings import JobSettings, setting
 from bettifit.data.tracks import Tracks
 from bettifit.io.settings import ReadingSettings
 from bettifit.io.write import write_csv
+from bettifit.measures.base import Units
 from bettifit.studies.manifest import OutputManifest
 from bettifit.studies.results import Result, stamped
 from bettifit.summaries.wound.detection import Doubt, Wound, wound_or_doubt
@@ -77,7 +78,7 @@ class WoundResult(Result):
     @property
     def answer(self) -> str:
         """Return the change in the gap and the speed of its front, in plain words."""
-        wound, (length, time) = self.wound, self.wound.units
+        wound, length = self.wound, self.wound.units[0]
         first, last = (number(area) for area in wound.area[[0, -1]])
         if len(wound.frames) == 1:
             return f"The gap covers {first} {length}². A speed takes more than one frame."
@@ -100,12 +101,15 @@ class WoundResult(Result):
         if math.isnan(speed := wound.mean_front_speed):
             return f"{gap} {change}. It is too narrow, among these cells, for a front speed."
         way = "advances" if speed >= 0 else "retreats"
-        return f"{gap} {change}. Its front {way} at {number(abs(speed))} {length} per {time}."
+        return f"{gap} {change}. Its front {way} at {self._speed(abs(speed))}."
+
+    def _speed(self, value: float) -> str:
+        return Units(*self.wound.units).amount(value, "{length}/{time}")
 
     @property
     def remarks(self) -> list[str]:
         """Return a sentence on each thing that was decided or left out in measuring the wound."""
-        wound, frames, (length, time) = self.wound, self.wound.frames, self.wound.units
+        wound, frames = self.wound, self.wound.frames
         frames_read = pd.unique(self.tracks.frame)
         first_wanted = frames[0] if wound.made_later else frames_read[0]
         skipped = int((frames_read >= first_wanted).sum()) - len(frames)
@@ -135,9 +139,7 @@ class WoundResult(Result):
                 "The cells end at a rim or an oblique border, and the ground beyond it is not gap."
             )
         if math.isfinite(speed := wound.inward_cell_speed):
-            remarks.append(
-                f"The cells that line the gap move into it at {number(speed)} {length} per {time}."
-            )
+            remarks.append(f"The cells that line the gap move into it at {self._speed(speed)}.")
         if lost:
             remarks.append(
                 f"Cells that the tracker lost at the front hold their ground: up to {lost:,} in a "

@@ -10,7 +10,7 @@ from bettifit._utils.arrays import Floats, Ints
 from bettifit._utils.errors import InputError
 from bettifit._utils.records import Record
 from bettifit.data.tracks import Tracks
-from bettifit.summaries import steps
+from bettifit.summaries import gauges, steps
 from bettifit.summaries.base import ObservedMovie, Summary
 from bettifit.summaries.feature_groups import CLUSTERS, LOOPS, THIRDS, Feature
 from bettifit.topology import betti_curves
@@ -57,7 +57,9 @@ class CrockerSummary(Summary):
     def features(self) -> tuple[Feature, ...]:
         middles = self.scales[self._band // 2 :: self._band][: len(self.scales) // self._band]
         return tuple(
-            Feature(group, f"at scale {scale * self.unit:.2g}, {epoch}", epoch.is_early)
+            Feature(
+                group, f"at scale {scale * self.unit:.2g}, {epoch}", epoch.is_early, gauges.COUNT
+            )
             for epoch in THIRDS[: len(self.frames)]
             for scale in middles
             for group in (CLUSTERS, LOOPS)

@@ -15,7 +15,7 @@ from scipy.special import fdtrc, stdtr
 from bettifit._utils.arrays import Floats, Ints
 from bettifit._utils.records import Record
 from bettifit.data.tracks import UNTRACKED, Tracks
-from bettifit.summaries import feature_groups
+from bettifit.summaries import feature_groups, gauges
 from bettifit.summaries.base import ObservedMovie, Summary
 from bettifit.summaries.feature_groups import Feature
 from bettifit.summaries.flow import Flow, find_flow
@@ -36,7 +36,7 @@ _THIRDS = ("in the first third", "in the second third", "in the last third")
 _SPANS = np.array(sorted(combinations(range(PERIODS + 1), 2), key=lambda span: span[0] - span[1]))
 _SMALLEST_P = 1e-300
 
-BIAS_EVIDENCE = Feature(feature_groups.BIAS, "in a test that counts tracks")
+BIAS_EVIDENCE = Feature(feature_groups.BIAS, "in a test that counts tracks", gauge=gauges.CHANCE)
 
 
 class DirectionTests:
@@ -187,11 +187,18 @@ class DirectionSummary(Summary):
     @property
     def features(self) -> tuple[Feature, ...]:
         axes = feature_groups.DRIFTS[: len(self.field)]
-        details = ("over the whole movie", *_THIRDS, "by where they are late on")
+        details = ("over the whole movie", *_THIRDS)
         return (
-            *(Feature(group, detail) for detail in details for group in axes),
-            Feature(feature_groups.HOMING, "by how much nearer they come"),
-            Feature(feature_groups.MILLING, "around the middle of the field"),
+            *(
+                Feature(group, detail, gauge=gauges.PROGRESS)
+                for detail in details
+                for group in axes
+            ),
+            *(Feature(group, "by where they are late on") for group in axes),
+            Feature(feature_groups.HOMING, "by how much nearer they come", gauge=gauges.PROGRESS),
+            Feature(
+                feature_groups.MILLING, "around the middle of the field", gauge=gauges.PROGRESS
+            ),
             Feature(feature_groups.LURCHING, "as when the stage jumps"),
             BIAS_EVIDENCE,
         )

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
+from bettifit.summaries.gauges import Gauge
+
 
 @dataclass(frozen=True)
 class FeatureGroup:
@@ -22,11 +24,7 @@ class Feature(NamedTuple):
     group: FeatureGroup
     detail: str
     early: bool = False  # whether a forecast may see it, as it knows nothing of the late frames
-
-    def describe(self, gap: float, than: str) -> str:
-        """Say how the data differ, if their value is higher by `gap`."""
-        how = self.group.more if gap > 0 else self.group.less
-        return f"Your cells {how} than {than} ({self.detail})."
+    gauge: Gauge | None = None  # if the value can be put back into the user's units
 
 
 class Epoch(Enum):

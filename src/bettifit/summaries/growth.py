@@ -15,7 +15,7 @@ from bettifit._utils.arrays import Floats, Ints
 from bettifit._utils.records import Record
 from bettifit._utils.seeds import substream
 from bettifit.data.tracks import Tracks
-from bettifit.summaries import feature_groups
+from bettifit.summaries import feature_groups, gauges
 from bettifit.summaries.base import ObservedMovie, Summary
 from bettifit.summaries.feature_groups import Feature
 
@@ -58,7 +58,9 @@ class GrowthSummary(Summary):
 
     @property
     def features(self) -> tuple[Feature, ...]:
-        return tuple(Feature(feature_groups.GROWTH, stretch) for stretch in STRETCHES)
+        return tuple(
+            Feature(feature_groups.GROWTH, stretch, gauge=gauges.GROWTH) for stretch in STRETCHES
+        )
 
     def __call__(self, tracks: Tracks) -> Floats:
         return self._by_stretch(self._growth(self._counted(tracks.frame)))

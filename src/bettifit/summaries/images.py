@@ -20,7 +20,7 @@ from bettifit._utils.wording import number
 from bettifit.data.cell_types import type_codes
 from bettifit.data.tracks import Tracks
 from bettifit.summaries import diagram_vectors as shape
-from bettifit.summaries import patterns, steps
+from bettifit.summaries import gauges, patterns, steps
 from bettifit.summaries.base import Summary
 from bettifit.summaries.crocker import CrockerSummary
 from bettifit.summaries.feature_groups import (
@@ -96,9 +96,9 @@ class ImageSummary(Summary):
     @property
     def features(self) -> tuple[Feature, ...]:
         return tuple(
-            Feature(group, detail + self._when(time))
+            feature._replace(detail=feature.detail + self._when(time))
             for time in self._by_time
-            for group, detail, _ in self._features()
+            for feature in self._features()
         )
 
     def __call__(self, tracks: Tracks) -> Floats:
@@ -126,7 +126,7 @@ class PatternStatistics(ImageSummary):
     _SPREAD = (0, 2, 4, 7, len(patterns.RINGS) + 2)
 
     def _features(self) -> Iterator[Feature]:
-        yield Feature(GROWTH, "since the start")
+        yield Feature(GROWTH, "since the start", gauge=gauges.GROWTH)
         for low, high in pairwise(patterns.RINGS * self.unit):
             yield Feature(CROWDING, f"from {number(low)} to {number(high)} {self.length_unit}")
         for share in patterns.NEAREST_SHARES:
@@ -136,7 +136,11 @@ class PatternStatistics(ImageSummary):
         for name in self.types:
             yield Feature(SPACING, f"within the type {name}")
             for count in patterns.NEIGHBOURS:
-                yield Feature(UNLIKE, f"among the {count} nearest to a cell of type {name}")
+                yield Feature(
+                    UNLIKE,
+                    f"among the {count} nearest to a cell of type {name}",
+                    gauge=gauges.SHARE,
+                )
 
     def _values(self, view: View, points: Floats, types: Ints) -> Floats:
         sides, nowhere = view.sides / self.unit, np.zeros(len(patterns.REACH_SHARES))

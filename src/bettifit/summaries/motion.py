@@ -9,9 +9,10 @@ import numpy as np
 from bettifit._utils.arrays import Floats, Ints
 from bettifit._utils.records import Record
 from bettifit.data.tracks import Tracks
-from bettifit.summaries import feature_groups, steps
+from bettifit.summaries import feature_groups, gauges, steps
 from bettifit.summaries.base import ObservedMovie, Summary
 from bettifit.summaries.feature_groups import Epoch, Feature, FeatureGroup
+from bettifit.summaries.gauges import Gauge
 from bettifit.summaries.interactions import interactions
 from bettifit.summaries.pairing import anonymous, nearest, paired
 from bettifit.summaries.steps import (
@@ -31,7 +32,13 @@ EPOCH_REACH = 8  # frames before and after its own that the statistics of an epo
 # Between unit vectors. On a grid of pixels many turns are exactly that, but for rounding.
 _RIGHT_ANGLE = np.sqrt(2) + 1e-9
 
-Measured = Iterator[tuple[FeatureGroup, str, float]]
+Measured = Iterator[tuple[FeatureGroup, str, float, Gauge | None]]
+
+_GAUGES_AMONG_NEIGHBOURS = {
+    feature_groups.CROWDING: gauges.NEIGHBOURS,
+    feature_groups.POLAR: gauges.LOCAL_ORDER,
+    feature_groups.NEMATIC: gauges.LOCAL_ORDER,
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -81,11 +88,14 @@ class MotionSummary(Summary):
             self.step_length,
         )
         measured = [*_single_cells(paths), *(_depth(paths) if len(paths.positions) == 3 else ())]
-        values = {Feature(group, detail): float(value) for group, detail, value in measured}
+        values = {
+            Feature(group, detail, gauge=gauge): float(value)
+            for group, detail, value, gauge in measured
+        }
         for epoch, frames in self.epochs.items():
             part = paths.only(frames)
-            for group, detail, value in [*_whole_field(part), *interactions(part)]:
-                values[Feature(group, f"{detail}, {epoch}", epoch.is_early)] = float(value)
+            for group, detail, value, gauge in [*_whole_field(part), *_among_neighbours(part)]:
+                values[Feature(group, f"{detail}, {epoch}", epoch.is_early, gauge)] = float(value)
         return values
 
     @cached_property
@@ -120,35 +130,66 @@ def _single_cells(paths: Paths) -> Measured:
         over = "from frame to frame" if lag == 1 else f"over {lag} frames"
         before, after = paths.move(-lag, 0), paths.move(0, lag)
         slow, typical, fast = log_quantiles(norm(after), (0.1, 0.5, 0.9))
-        yield feature_groups.SPEED, f"the typical cell, {over}", typical
-        yield feature_groups.SPEED, f"the fastest tenth, {over}", fast
-        yield feature_groups.UNEVENNESS, f"among the slow, {over}", np.log(typical - slow + 1e-4)
-        yield feature_groups.UNEVENNESS, f"among the fast, {over}", np.log(fast - typical + 1e-4)
-        yield feature_groups.PACE, over, correlation(norm(before), norm(after))
+        yield feature_groups.SPEED, f"the typical cell, {over}", typical, gauges.SPEED
+        yield feature_groups.SPEED, f"the fastest tenth, {over}", fast, gauges.SPEED
+        yield (
+            feature_groups.UNEVENNESS,
+            f"among the slow, {over}",
+            np.log(typical - slow + 1e-4),
+            gauges.SLOWEST,
+        )
+        yield (
+            feature_groups.UNEVENNESS,
+            f"among the fast, {over}",
+            np.log(fast - typical + 1e-4),
+            gauges.FASTEST,
+        )
+        yield (
+            feature_groups.PACE,
+            over,
+            correlation(norm(before), norm(after)),
+            gauges.SPEED_CORRELATION,
+        )
         turn = norm(unit(after) - unit(before))
         gentle, usual, sharp = log_quantiles(turn, (0.1, 0.5, 0.9))
-        yield feature_groups.TURNING, f"the gentlest turns, {over}", gentle
-        yield feature_groups.TURNING, f"the typical turn, {over}", usual
-        yield feature_groups.TURNING, f"the sharpest turns, {over}", sharp
+        yield feature_groups.TURNING, f"the gentlest turns, {over}", gentle, gauges.TURN
+        yield feature_groups.TURNING, f"the typical turn, {over}", usual, gauges.TURN
+        yield feature_groups.TURNING, f"the sharpest turns, {over}", sharp, gauges.TURN
         yield (
             feature_groups.TURNING,
             f"reversals, {over}",
             mean(np.heaviside(turn - _RIGHT_ANGLE, 0)),
+            gauges.REVERSALS,
         )
         usual, sharp = log_quantiles(norm(paths.less_frame_mean(after - before)), (0.5, 0.95))
-        yield feature_groups.ROUGHNESS, over, usual
-        yield feature_groups.JOLTS, over, sharp - usual
+        yield feature_groups.ROUGHNESS, over, usual, gauges.ROUGHNESS
+        yield feature_groups.JOLTS, over, sharp - usual, gauges.JOLTS
     step = paths.move(-1, 0)
     for ahead in (0, 1, 2):
         later = paths.move(ahead, ahead + 1)
-        yield feature_groups.PERSISTENCE, f"steps {ahead + 1} apart", correlation(step, later)
+        yield (
+            feature_groups.PERSISTENCE,
+            f"steps {ahead + 1} apart",
+            correlation(step, later),
+            gauges.CORRELATION,
+        )
     # Kicks, errors of localisation and smooth turning each leave their own mark on these.
     bend = paths.less_frame_mean(paths.bend(1))
     for ahead in (1, 2):
         later = paths.less_frame_mean(paths.bend(1, at=ahead))
-        yield feature_groups.PERSISTENCE, f"turns {ahead} apart", correlation(bend, later)
+        yield (
+            feature_groups.PERSISTENCE,
+            f"turns {ahead} apart",
+            correlation(bend, later),
+            gauges.CORRELATION,
+        )
     shaking = np.concatenate([norm(paths.frame_mean(paths.bend(1, at))) for at in (-1, 0, 1)])
-    yield feature_groups.JITTER, "from frame to frame", log_quantiles(shaking, (0.6,))[0]
+    yield (
+        feature_groups.JITTER,
+        "from frame to frame",
+        log_quantiles(shaking, (0.6,))[0],
+        gauges.JITTER,
+    )
 
 
 def _depth(paths: Paths) -> Measured:
@@ -163,11 +204,22 @@ def _depth(paths: Paths) -> Measured:
             feature_groups.DEPTH,
             over,
             np.log(mean(move[2]) + 1e-5) - np.log(mean(move[:2]) + 1e-5),
+            gauges.DEPTH,
         )
-        yield feature_groups.ROUGHNESS, f"along z, {over}", np.log(mean(bend[2]) + 1e-5)
-        yield feature_groups.ROUGHNESS, f"along x and y, {over}", np.log(mean(bend[:2]) + 1e-5)
+        yield feature_groups.ROUGHNESS, f"along z, {over}", np.log(mean(bend[2]) + 1e-5), None
+        yield (
+            feature_groups.ROUGHNESS,
+            f"along x and y, {over}",
+            np.log(mean(bend[:2]) + 1e-5),
+            None,
+        )
     heights = np.abs(paths.less_frame_mean(paths.positions)[2])
-    yield feature_groups.LAYERING, "the whole field", np.log(mean(heights) + 1e-5)
+    yield (
+        feature_groups.LAYERING,
+        "the whole field",
+        np.log(mean(heights) + 1e-5),
+        gauges.FROM_MIDDLE,
+    )
 
 
 def _whole_field(paths: Paths) -> Measured:
@@ -175,12 +227,37 @@ def _whole_field(paths: Paths) -> Measured:
     heading = unit(velocity)
     axis = axis_of(heading)
     outwards = paths.less_frame_mean(paths.positions)
-    yield feature_groups.SPEED, "the typical cell", log_quantiles(norm(velocity), (0.5,))[0]
-    yield feature_groups.FLOCKING, "the whole field", mean(norm(paths.frame_mean(heading)))
-    yield feature_groups.STREAMING, "the whole field", mean(norm(paths.frame_mean(axis)))
-    yield feature_groups.SIDEWAYS, "the whole field", mean(axis[0])
-    yield feature_groups.SPREADING, "their motion", mean(dot(heading, unit(outwards)))
-    yield feature_groups.SPREADING, "their positions", log_quantiles(norm(outwards), (0.5,))[0]
+    yield (
+        feature_groups.SPEED,
+        "the typical cell",
+        log_quantiles(norm(velocity), (0.5,))[0],
+        gauges.SPEED,
+    )
+    yield (
+        feature_groups.FLOCKING,
+        "the whole field",
+        mean(norm(paths.frame_mean(heading))),
+        gauges.ORDER,
+    )
+    yield (
+        feature_groups.STREAMING,
+        "the whole field",
+        mean(norm(paths.frame_mean(axis))),
+        gauges.ORDER,
+    )
+    yield feature_groups.SIDEWAYS, "the whole field", mean(axis[0]), None
+    yield feature_groups.SPREADING, "their motion", mean(dot(heading, unit(outwards))), None
+    yield (
+        feature_groups.SPREADING,
+        "their positions",
+        log_quantiles(norm(outwards), (0.5,))[0],
+        gauges.FROM_MIDDLE,
+    )
+
+
+def _among_neighbours(paths: Paths) -> Measured:
+    for group, detail, value in interactions(paths):
+        yield group, detail, value, _GAUGES_AMONG_NEIGHBOURS.get(group)
 
 
 # No higher share, since that would mostly measure how many cells the detector missed.
@@ -205,4 +282,5 @@ class PatternSummary(MotionSummary):
                     group, over = feature_groups.RESHUFFLING, f", frames {lag} apart"
                 values = log_quantiles(distances, list(_SHARES.values()))
                 for name, value in zip(_SHARES, values, strict=True):
-                    yield Feature(group, f"{name}{over}, {epoch}", epoch.is_early), float(value)
+                    detail = f"{name}{over}, {epoch}"
+                    yield Feature(group, detail, epoch.is_early, gauges.DISTANCE), float(value)

@@ -11,7 +11,7 @@ from scipy import ndimage
 from bettifit._utils.arrays import Bools, Floats, Ints
 from bettifit._utils.records import Record
 from bettifit.data.tracks import Tracks
-from bettifit.summaries import steps
+from bettifit.summaries import gauges, steps
 from bettifit.summaries.base import ObservedMovie, Summary
 from bettifit.summaries.feature_groups import THIRDS, Epoch, Feature, FeatureGroup
 from bettifit.topology.holes import PIXEL, SMOOTHING, Raster, hole_among
@@ -141,10 +141,13 @@ class WoundSummary(Summary):
     @property
     def features(self) -> tuple[Feature, ...]:
         shape = (
-            *(Feature(GAP, f"share of the field, {time}") for time in THIRDS),
-            Feature(FRONT, "cell widths advanced, from early to late on"),
+            *(Feature(GAP, f"share of the field, {time}", gauge=gauges.SHARE) for time in THIRDS),
+            Feature(FRONT, "cell widths advanced, from early to late on", gauge=gauges.AS_GIVEN),
             Feature(RAGGEDNESS, str(Epoch.LATE)),
-            *(Feature(ENTRY, f"share of the cells, {time}") for time in THIRDS[1:]),
+            *(
+                Feature(ENTRY, f"share of the cells, {time}", gauge=gauges.SHARE)
+                for time in THIRDS[1:]
+            ),
             Feature(REACH, f"the foremost twentieth, {Epoch.LATE}"),
         )
         motion = (

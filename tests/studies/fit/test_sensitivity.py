@@ -37,7 +37,7 @@ def estimate(posterior, prior=UNIT, **more):
 
 
 def model(probability, p_value=0.5, **parameters):
-    goodness = p_value and GoodnessOfFit(p_value=p_value, misses=())
+    goodness = p_value and GoodnessOfFit(p_value=p_value)
     rest = {"runs": 200, "failures": {}, "failure_details": {}, "mechanisms": (), "vanishing": []}
     rest |= {"bic": 1 - probability, "aic": 0, "story": ""}
     return made(ModelFit, probability=probability, goodness=goodness, parameters=parameters, **rest)
@@ -138,7 +138,7 @@ def test_the_odds_of_mechanisms():
     needs = {"polar": 0.93, "nematic": 0.999}
     found = result(needs=needs, mechanisms=model(0.99), b=model(0.01)).sensitivity
     assert found.mechanisms["polar"] == pytest.approx((0.31 / 0.38, 2.79 / 2.86))
-    assert found.answer.endswith("change the answer for polar.")
+    assert found.answer.endswith("would change for polar.")
     evidence = 0.99 * (0.999 / 4 + 0.001 * 3 / 4) / 0.5
     assert found.trials[-1].probability == pytest.approx(evidence / (evidence + 0.01))
 

@@ -9,6 +9,8 @@ from tests.walkers import walker_tracks, walkers
 import bettifit as bf
 from bettifit.api import fitting
 from bettifit.cli import main
+from bettifit.cli.text import format_fit
+from bettifit.report.export_store import stored_in
 from bettifit.studies.fit import settings
 
 QUIET = {"workers": 1, "progress": False}
@@ -45,6 +47,19 @@ def test_models_that_are_all_out_stop_and_pass_their_probability_on(all_out):
     stored = json.loads((folder / "result.json").read_text(encoding="utf-8"))
     assert [model["stopped_early"] for model in stored["models"].values()] == [True, True, False]
     assert "runs" not in stored["settings"]  # or repeating them would give another fit
+
+
+def test_stopped_models_are_called_ruled_out_and_are_not_drawn(all_out):
+    result, folder = all_out
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    for text in (page, format_fit(result)):
+        assert text.lower().count("ruled out after 100 runs") == 2
+        assert not any(
+            words in text for words in ("was not tested", "more runs", "cannot be named")
+        )
+    names = [chart.name for chart in stored_in(folder).figures]
+    assert not [name for name in names if "vicsek" in name or "random-walk" in name]
+    assert page.count("<img ") == 7
 
 
 @pytest.mark.slow

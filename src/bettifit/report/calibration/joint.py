@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from bettifit.report.calibration.figures import errors_of
+from bettifit.report.drawings.pairs import MAX_DRAWS, draw_pairs
 from bettifit.report.export_store import keep_for_export
 from bettifit.report.methods import methods_of
 from bettifit.report.page import Chart, ReportTable, rounded, tidy, with_unit, write_page
-from bettifit.report.pair_plot import MAX_DRAWS, draw_pairs
 from bettifit.report.style import COLOURS
 from bettifit.studies.calibrate.joint_result import JointCalibrationResult
 from bettifit.studies.calibrate.simulated import unit_of

@@ -1,18 +1,19 @@
 """The report of a fit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from bettifit.inference.checks import SURE
+from bettifit.inference.misfit import LEVEL
 from bettifit.inference.posterior import MIN_RUNS
 from bettifit.migration.findings import Layer
 from bettifit.report.export_store import keep_for_export
-from bettifit.report.facts import FIT_IN_WORDS, facts_of
-from bettifit.report.fit import check_figures, figures, images, likeness, mixing, pairs
+from bettifit.report.facts import facts_of
+from bettifit.report.fit import check_figures, evidence, figures, images, likeness, mixing, pairs
 from bettifit.report.fit.methods_text import fit_methods
 from bettifit.report.fit.tables import fit_tables
-from bettifit.report.page import write_page
+from bettifit.report.page import Chart, write_page
 from bettifit.report.player import side_by_side
 from bettifit.report.style import (
     colours_of,
@@ -24,6 +25,8 @@ from bettifit.studies.fit.result import FitResult
 from bettifit.studies.fit.sensitivity import PRIOR_FACTOR, RIM
 from bettifit.studies.fit.verdict import stated
 
+MAX_FAULTS_SHOWN = 3  # of a model that is in the running
+MAX_POSTERIOR_PANELS = 3
 _LAYER_HEADINGS = {
     Layer.ALONE: "What a cell does alone",
     Layer.CUES: "What steers it",
@@ -34,12 +37,11 @@ _LAYER_HEADINGS = {
 def write_report(result: FitResult, folder: Path) -> None:
     """Write `report.html`, and for replicates another in each movie's folder."""
     colours = colours_of(result.models)
-    values = model_values(result) | {
+    values: dict[str, Any] = model_values(result) | {
         "figures": figures,
         "pairs": pairs,
         "paired": [k for k in result.contenders if pairs.shown_parameters(result.models[k])],
         "layers": _by_layer(result.of_migration),
-        "fit_in_words": FIT_IN_WORDS,
         "tilt": PRIOR_FACTOR,
         "rim": RIM,
         "overturning": [
@@ -52,9 +54,10 @@ def write_report(result: FitResult, folder: Path) -> None:
         charts = write_page("replicates.html", folder / "report.html", **values)
     else:
         values |= _one_movie(result, colours)
-        charts = write_page("fit.html", folder / "report.html", **values)
+        shown = write_page("fit.html", folder / "report.html", **values)
+        charts = _for_a_paper(result, shown, [*values["tracks"], *values["curves"]])
         if result.movie.prepared.is_movie:
-            charts.insert(0, figures.still(result, colours))
+            charts.append(figures.still(result, values["best"], colours))
     parts = list(result.fits) if result.has_several else []
     keep_for_export(folder, charts, fit_tables(result), fit_methods(result), parts)
 
@@ -68,7 +71,22 @@ def model_values(result: FitResult) -> dict[str, Any]:
         "asking": result.models[asking] if asking else None,
         "stated": stated,
         "sure": SURE,
+        "level": LEVEL,
+        "by_bic": any(fit.chooses_by_bic for fit in result.fits.values()),
+        "passes_on": any(fit.migration and fit.candidates for fit in result.fits.values()),
+        "max_faults": MAX_FAULTS_SHOWN,
+        "has_failures": any(fit.failed for fit in result.models.values()),
     }
+
+
+def _for_a_paper(result: FitResult, shown: Sequence[Chart], main: Sequence[Chart]) -> list[Chart]:
+    """Return the main charts and the leader's first posteriors as panels, and then the rest."""
+    leader = result.models[result.leader]
+    keys = [] if leader.is_unreliable else [*leader.parameters][:MAX_POSTERIOR_PANELS]
+    names = [figures.posterior_name(result.leader, key) for key in keys]
+    panels = {chart.name: chart for chart in [*main, *(c for c in shown if c.name in names)]}
+    rest = (chart for chart in shown if chart.name not in panels)
+    return [*(chart.as_panel() for chart in panels.values()), *rest]
 
 
 def _by_layer(
@@ -96,9 +114,19 @@ def _about_topology(result: FitResult) -> str:
 
 def _one_movie(result: FitResult, colours: dict[str, str]) -> dict[str, Any]:
     """Return the further values that the page of a single movie prints."""
-    best = {name: fit.best.movie for name, fit in result.models.items() if fit.best}
-    wound = result.movie.prepared.wound
-    return side_by_side(result.movie.prepared, result.movie.data, best, colours) | {
+    # A model that was stopped is not worth the time that drawing it takes.
+    best = {k: m.best.movie for k, m in result.ranked.items() if m.best and not m.was_stopped}
+    movie, wound = result.movie, result.movie.prepared.wound
+    candidates = {k: m for k, m in result.ranked.items() if k in movie.candidates}
+    drawn = {name: colours[name] for name in result.contenders if name in best}
+    source = evidence.source_of(result)
+    return side_by_side(movie.prepared, movie.data, best, colours, source) | {
+        "best": best,
+        "tracks": evidence.tracks(result, colours),
+        "curves": likeness.charts(movie.migration, drawn) if movie.migration else [],
+        "running": {k: m for k, m in candidates.items() if k in result.contenders},
+        "ruled_out": {k: m for k, m in candidates.items() if k not in result.contenders},
+        "simulated_in_full": {k: m for k, m in candidates.items() if not m.was_stopped},
         "checks": check_figures,
         "likeness": likeness,
         "images": images,

@@ -1,18 +1,17 @@
 """The figure of a fit to fixed images: the clusters and loops that tell the models apart."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from bettifit._utils.arrays import Floats
 from bettifit._utils.wording import number
-from bettifit.report.page import Chart, columns, drawing, rounded, tidy, with_unit
-from bettifit.report.style import GROUP_COLOURS, INK, MID_GREY
+from bettifit.report.drawings.fit import draw_shapes
+from bettifit.report.page import Chart, rounded, tidy, with_unit
+from bettifit.report.style import INK
 from bettifit.studies.fit.result import FitResult
 from bettifit.topology import loops
 from bettifit.topology.inputs import MAX_DENSE
@@ -45,7 +44,7 @@ def telling_shapes(result: FitResult, colours: Mapping[str, str]) -> Chart:
         f"These are the scales {fit.telling.because}."
     )
     titles = [(name, colours.get(name, INK)) for name, _ in shown]
-    return _shapes("clusters and loops", caption, pd.concat(parts), titles)
+    return draw_shapes("clusters and loops", caption, pd.concat(parts), titles)
 
 
 def _clusters(points: Floats, scale: float) -> np.ndarray:
@@ -58,22 +57,3 @@ def _clusters(points: Floats, scale: float) -> np.ndarray:
 def _cycles(points: Floats, scale: float) -> list[np.ndarray]:
     found = loops(points, most=4 * MAX_LOOPS) if 3 < len(points) <= MAX_DENSE // 4 else []
     return [loop.cells for loop in found if loop.birth <= scale < loop.death][:MAX_LOOPS]
-
-
-@drawing("figures.telling_shapes", labels=["titles"])
-def _shapes(table: pd.DataFrame, titles: Sequence[tuple[str, str]]) -> Figure:
-    image, loop, cluster, x, y = columns(table)
-    down, shape = math.ceil(len(titles) / 2), np.clip(np.ptp(y) / (np.ptp(x) or 1), 0.3, 1.5)
-    figure = Figure(figsize=(8, down * (3.5 * shape + 0.7)))
-    palette = np.array(GROUP_COLOURS)
-    for place, (name, colour) in enumerate(titles, start=1):
-        axes, here = figure.add_subplot(down, 2, place, aspect="equal"), image == name
-        cells = here & (loop == 0)
-        tints = np.where(cluster[cells], palette[cluster[cells] % len(palette)], MID_GREY)
-        size = float(np.clip(3000 / (cells.sum() + 1), 1, 14))
-        for _, rows in table[here & (loop > 0)].groupby(loop[here & (loop > 0)]):
-            axes.fill(x[rows.index], y[rows.index], fc=f"{INK}14", ec=INK, lw=0.7)
-        axes.scatter(x[cells], y[cells], s=size, c=list(tints), linewidths=0, zorder=3)
-        axes.set(xlabel=x.name, ylabel=y.name, xlim=(0, x.max()), ylim=(y.max(), 0))
-        axes.set_title(name, color=colour)
-    return figure

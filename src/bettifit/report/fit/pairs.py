@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from bettifit.custom.base import MEASURED
+from bettifit.report.drawings.pairs import MAX_DRAWS, MAX_PARAMETERS, draw_pairs
 from bettifit.report.page import Chart, rounded, tidy, with_unit
-from bettifit.report.pair_plot import MAX_DRAWS, MAX_PARAMETERS, draw_pairs
 from bettifit.studies.fit.estimates import ModelFit
 
 

@@ -29,10 +29,15 @@ def fit_tables(result: FitResult) -> Iterator[ReportTable]:
             "failed runs": fit.failed,
             "BIC": fit.bic,
             "AIC": fit.aic,
+            "ruled out": fit.is_ruled_out,
+            "stopped early": fit.was_stopped,
         }
         for name, fit in result.models.items()
     ]
-    caption = "Each model’s probability among those tried, and its test of fit."
+    caption = (
+        "Each model’s probability among those tried, and its test of fit. A model that passes is "
+        "still ruled out if it lacks something that the cells do."
+    )
     if result.has_several:
         caption += " Probabilities are means over the movies, tests the worst, and the rest sums."
     yield from _table("models", caption, models)

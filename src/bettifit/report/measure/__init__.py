@@ -60,14 +60,14 @@ def section(result: MeasureResult) -> dict[str, Any]:
     if len(result.movies) == 1:
         with_types |= {f"type {name}": of_type for name, of_type in movie.by_type.items()}
         with_chance |= {INDEPENDENT: movie.collective.independent} if movie.collective else {}
-    links = result.links_to_check
+    links, by_well = result.links_to_check, list(superplots(result))
     return {
         "result": result,
         "colours": charts.colours,
         "tracks": list(charts.tracks()),
-        "superplots": list(superplots(result)),
-        "persistence": list(charts.persistence()),
-        "directions": list(charts.directions()),
+        "leading_superplots": [chart for chart in by_well if chart.is_panel],
+        "other_superplots": [chart for chart in by_well if not chart.is_panel],
+        "motion": [*charts.persistence(), *charts.directions()],
         "time_courses": list(charts.time_courses()),
         "wound": list(charts.wound()),
         "collective": list(charts.collective()),

@@ -13,7 +13,7 @@ from bettifit.measures.base import Curve, Quantity
 from bettifit.measures.collective import Collective, CurveBesideChance
 from bettifit.measures.movie import MAX_TYPES, MovieMeasures
 from bettifit.report import style
-from bettifit.report.measure import figures
+from bettifit.report.drawings import measure as figures
 from bettifit.report.page import Chart, rounded, tidy, with_unit
 from bettifit.studies.measure.result import MeasureResult
 from bettifit.summaries.crocker import spread_over

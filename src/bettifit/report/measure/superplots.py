@@ -9,7 +9,7 @@ import pandas as pd
 
 from bettifit._utils.wording import counted, number
 from bettifit.measures import cells, wound
-from bettifit.report.measure import figures
+from bettifit.report.drawings import measure as figures
 from bettifit.report.page import Chart, ReportTable, rounded, tidy, with_unit
 from bettifit.report.style import shortened
 from bettifit.studies.conditions.changes import Change

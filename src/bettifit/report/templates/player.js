@@ -1,6 +1,6 @@
 // Plays the movies side by side. report/player.py packs them.
 (() => {
-  const { frames, field, bar, movies } = JSON.parse(document.getElementById("movies").textContent);
+  const { frames, field, bar, source, movies } = JSON.parse(document.getElementById("movies").textContent);
   const [button, slider, label] = ["play", "frame", "frame-label"].map((id) => document.getElementById(id));
   const longSide = 760;
   const zoom = longSide / Math.max(...field);
@@ -30,6 +30,13 @@
       Object.assign(pen, { fillStyle: colour, strokeStyle: colour + "80", lineWidth: radius / 1.5 });
       pen.stroke(tails);
       pen.fill(heads);
+    }
+    if (source) {
+      const [x, y, reach] = source.map((value) => value * zoom);
+      const [cross, ring] = [new Path2D(`M${x - 14} ${y}h28M${x} ${y - 14}v28`), new Path2D()];
+      ring.arc(x, y, reach, 0, 2 * Math.PI);
+      Object.assign(pen, { strokeStyle: "#b2182b", lineWidth: 5 }).stroke(cross);
+      Object.assign(pen, { lineWidth: 1.5 }).stroke(ring);
     }
     pen.font = "22px system-ui, sans-serif";
     pen.fillStyle = "#ffffffd0";

@@ -15,6 +15,7 @@ from bettifit.data.joint_prior import as_given
 from bettifit.data.priors import Prior
 from bettifit.inference.checks import INTERVAL, INTERVAL_LEVEL
 from bettifit.inference.posterior_checks import NARROW
+from bettifit.measures.base import after_number
 
 DATA_ARE_THE_LIMIT = "not constrained by the data"
 BINS, MIN_DRAWS_BINNED = 20, 500
@@ -181,7 +182,7 @@ class Estimate:
         """Return its interval or, if discrete, the probability of its mode."""
         if self.is_discrete:
             return f"probability {min(self.probabilities[self.mode], 0.99):.2f}"
-        ends = f"{number(self.low)} to {number(self.high)} {self.unit}".rstrip()
+        ends = f"{number(self.low)} to {number(self.high)}{after_number(self.unit)}"
         return f"{self.level:.0%} interval {ends}"
 
     def __repr__(self) -> str:

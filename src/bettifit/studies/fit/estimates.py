@@ -113,6 +113,28 @@ class ModelFit:
         return self.goodness.misses if self.goodness else ()
 
     @property
+    def standing(self) -> str:
+        """Say in a few words whether the model is still in the running."""
+        if self.was_stopped:
+            return f"ruled out after {self.runs:,} runs"
+        if self.is_ruled_out:
+            return "fails its test of fit" if self.fits is False else "ruled out"
+        return "passes its test of fit" if self.fits else "too few runs to test its fit"
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        """Return sentences on all that speaks against the model, the weightiest first."""
+        if self.is_hopeless:
+            return (f"Of its {self.runs:,} runs, {self.failed:,} did not reach the end.",)
+        if not self.objection:
+            return self.misses
+        if self.is_ruled_out:
+            # A model that has failed its test need not also answer for an unseen interaction.
+            objection = f"{self.objection[0].upper()}{self.objection[1:]}."
+            return (objection, *self.misses) if self.is_contradicted else self.misses
+        return (f"It cannot be named, since {self.objection}.",)
+
+    @property
     def failed(self) -> int:
         """Return the number of runs that failed."""
         return sum(self.failures.values())
@@ -138,9 +160,8 @@ class ModelFit:
         return sample_of(draws, priors, self.posteriors, n, seed)
 
     def __repr__(self) -> str:
-        test = {True: "passes its test", False: "fails its test", None: "untested"}[self.fits]
         parameters = ", ".join(self.parameters) or "no parameters"
-        return f"<ModelFit: probability {self.probability:.2f}, {test}; {parameters}>"
+        return f"<ModelFit: probability {self.probability:.2f}, {self.standing}; {parameters}>"
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fit as result.json holds it.
@@ -153,6 +174,7 @@ class ModelFit:
         return {
             "probability": self.probability,
             "fits": self.fits,
+            "ruled_out": self.is_ruled_out,
             "fit_p_value": self.goodness and self.goodness.p_value,
             "misses": self.misses,
             "mechanisms": self.mechanisms,

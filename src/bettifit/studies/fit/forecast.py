@@ -13,7 +13,7 @@ from bettifit.inference.checks import Score, scores_of
 from bettifit.inference.posterior import MIN_RUNS, quick_draws
 from bettifit.observation.cleaning import MIN_FRAMES
 from bettifit.observation.prepare import PreparedMovie, prepare_movie
-from bettifit.studies.fit.goodness_of_fit import MAX_MISSES
+from bettifit.studies.fit.misses import MAX_MISSES, Miss
 from bettifit.studies.fit.problem import FitProblem
 from bettifit.studies.fit.runs import Runs
 from bettifit.summaries.feature_table import FeatureTable
@@ -141,7 +141,9 @@ def _prediction_of(score: Score, table: FeatureTable) -> Prediction:
     for group in np.argsort(-score.by_group)[:MAX_MISSES]:
         if score.by_group[group] > CLEAR_MISS:
             column = table.worst_of(group, score.gaps)
-            misses.append(table.features[column].describe(score.gaps[column], "predicted"))
+            gap = float(score.gaps[column])
+            size = f"The gap is {abs(gap):,.1f} times the noise between runs."
+            misses.append(str(Miss(table.features[column], gap > 0, "predicted", size)))
     by_trait = zip(table.feature_groups, score.by_group.tolist(), strict=True)
     return Prediction(
         misfit=score.misfit,

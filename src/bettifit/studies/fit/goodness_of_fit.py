@@ -14,6 +14,7 @@ from bettifit.inference.posterior import LearnedModel
 from bettifit.inference.simulated_moments import Match
 from bettifit.models import Model
 from bettifit.observation.seen import NeighbourEvidence
+from bettifit.studies.fit.misses import MAX_MISSES, Miss, size_in_units
 from bettifit.studies.fit.problem import FitProblem
 from bettifit.studies.fit.runs import Runs
 from bettifit.studies.fit.steps import Step
@@ -23,10 +24,10 @@ from bettifit.summaries.feature_groups import BIAS, GROWTH
 MIN_TO_JUDGE = round(1 / LEVEL)  # with fewer runs, no misfit could be rare enough to reject
 DECISIVE_P_VALUE = 0.06
 DECISIVE_EXCESS = 1.5  # times the misfit at which a model is rejected
-MAX_MISSES = 5
 BEYOND_DOUBT = 0.001  # the p-value of a bias
 RUNS_LIKE_THE_DATA = 50
 MIN_SHARE_BIASED = 0.2  # of those, for the model to account for a bias
+RUNS_COMPARED = 20  # the most like the data, whose range a miss is set against
 RUNS_REPLAYED = 15  # of those, to look for a flow
 
 
@@ -35,10 +36,15 @@ class GoodnessOfFit:
     """A test of fit says whether the data could pass for one of the model's runs."""
 
     p_value: float
-    misses: tuple[str, ...]  # the worst first
+    missed: tuple[Miss, ...] = ()  # the worst first
     excess: float = 0.0  # the misfit, over the one at which the model is rejected
     misses_shape: bool = False  # whether topology alone would reject the model
     lacks_bias: bool = False  # whether the cells prefer a direction, and the model's do not
+
+    @property
+    def misses(self) -> tuple[str, ...]:
+        """Return what the model misses in sentences, the worst first."""
+        return tuple(map(str, self.missed))
 
     @property
     def passes(self) -> bool:
@@ -59,7 +65,10 @@ def goodness_of(
         return None
     near = match and match.runs >= MIN_TO_JUDGE
     misfit = match.misfit if match and near else model.misfit(problem.observed_row[None])
-    return replace(_judged(problem, runs, misfit), lacks_bias=_lacks_bias(problem, runs, model))
+    alike = runs.features[model.runs_like(problem.observed_row, RUNS_COMPARED)]
+    return replace(
+        _judged(problem, runs, misfit, alike), lacks_bias=_lacks_bias(problem, runs, model)
+    )
 
 
 def predictive_goodness(problem: FitProblem, runs: Runs) -> GoodnessOfFit | None:
@@ -67,10 +76,11 @@ def predictive_goodness(problem: FitProblem, runs: Runs) -> GoodnessOfFit | None
     if len(runs) < MIN_TO_JUDGE:
         return None
     misfit = predictive_misfit(runs.features, problem.observed_row, problem.table.groups)
-    return _judged(problem, runs, misfit)
+    return _judged(problem, runs, misfit, runs.features)
 
 
-def _judged(problem: FitProblem, runs: Runs, misfit: Misfit) -> GoodnessOfFit:
+def _judged(problem: FitProblem, runs: Runs, misfit: Misfit, alike: Floats) -> GoodnessOfFit:
+    """Judge a misfit. `alike` holds the features of the runs that are most like the data."""
     observed, table = problem.observed_row, problem.table
     (p_value,), (excess,), (gaps,) = misfit.p_value, misfit.excess, misfit.gaps
     # Among all the other summaries, a modest bias or a wrong count would be lost.
@@ -86,10 +96,14 @@ def _judged(problem: FitProblem, runs: Runs, misfit: Misfit) -> GoodnessOfFit:
         gap = 1.0 if table.feature_groups[group] == BIAS and alone[BIAS] <= LEVEL else gaps[column]
         beyond_all = (sides == np.sign(gap)).all()
         than = "any simulation" if beyond_all else "simulations that otherwise match"
-        misses.append(table.features[column].describe(gap, than))
+        feature = table.features[column]
+        size = size_in_units(feature, observed[column], alike[:, column], problem.prepared, gap=gap)
+        if not size and abs(gap) > 1:
+            size = f"The gap is {abs(gap):,.1f} times as wide as any in 19 of 20 simulations."
+        misses.append(Miss(feature, bool(gap > 0), than, size))
     return GoodnessOfFit(
         p_value=min([float(p_value), *alone.values()]),
-        misses=tuple(misses),
+        missed=tuple(misses),
         excess=float(excess.max()),
         misses_shape=bool((excess[table.groups[table.topological]] > 1).any()),
     )

@@ -26,6 +26,7 @@ _NONE_FOUND = {
     Layer.CUES: "No cue is established",
     Layer.EACH_OTHER: "No interaction is established among the tracked cells",
 }
+BY_INTEREST = (Layer.CUES, Layer.EACH_OTHER, Layer.ALONE)  # what is least expected comes first
 BROWNIAN = 0.05  # the bound on persistence under which cells are said to have none
 WORTH_MENTIONING = 2 / 3  # the probability of a mechanism that is not established
 MAX_IN_HEADLINE = 4
@@ -48,8 +49,9 @@ def headline(mechanisms: Mechanisms, movies: Iterable[MovieFit]) -> str:
     results = [fit.migration for fit in movies if fit.migration]
     if all(result.measures.quality.nothing_moves for result in results):
         return "Your cells do not move."
-    layers = (Layer.CUES, Layer.EACH_OTHER, Layer.ALONE)  # what is least expected comes first
-    found = [finding for layer in layers for finding in findings_with(mechanisms, NEEDED, layer)]
+    found = [
+        finding for layer in BY_INTEREST for finding in findings_with(mechanisms, NEEDED, layer)
+    ]
     # Leaps may be errors of tracking, so they are no headline.
     if found := [finding for finding in found if finding.mechanism is not LONG_STEPS]:
         return f"Your cells {story_of(found[:MAX_IN_HEADLINE])}."
@@ -62,7 +64,7 @@ def about_motion(measures: MovieMeasures) -> str:
         return "Your cells do not move."
     speed = stated(cells.SPEED, measures.measurements, measures.units)
     step = measures.cells.scales.step_in_words(measures.units)
-    return f"Your cells move at {speed.replace('(', '(95% interval ')}, over steps of {step}."
+    return f"Your cells move at {speed}, over steps of {step}."
 
 
 def about_cells(measures: MovieMeasures, mechanisms: Mechanisms, seen: Seen) -> Iterator[str]:
@@ -88,7 +90,7 @@ def about_speed(movies: Sequence[MigrationResult]) -> str:
     speeds = _speeds(movies)
     return (
         f"Your cells move at {_mean_speed(movies)}, which is the mean of {len(movies)} movies "
-        f"({number(min(speeds))} to {number(max(speeds))})."
+        f"(their range is {number(min(speeds))} to {number(max(speeds))})."
     )
 
 
@@ -116,7 +118,8 @@ def about_mechanisms(mechanisms: Mechanisms, *, seems_biased: bool) -> Iterator[
 
     A bias that is seen without a model is told elsewhere, and no bound is set against it.
     """
-    for layer in Layer:
+    with_findings = [layer for layer in BY_INTEREST if findings_with(mechanisms, NEEDED, layer)]
+    for layer in dict.fromkeys([*with_findings, *Layer]):
         found = findings_with(mechanisms, NEEDED, layer)
         yield from (finding.as_found() for finding in found)
         if layer is Layer.ALONE and all(each.mechanism is LONG_STEPS for each in found):
@@ -184,7 +187,7 @@ def missed_by(trait: Trait, units: Units) -> str:
     """Name a trait with its simulated and its real value."""
     real = units.amount(trait.data.value, trait.quantity.unit)
     simulated = "undefined" if np.isnan(trait.simulated) else number(trait.simulated)
-    return f"{trait.quantity.label} ({simulated}, against your {real})"
+    return f"{trait.quantity.label} ({simulated}, where yours is {real})"
 
 
 def next_thing_to_try(mechanisms: Mechanisms) -> str:

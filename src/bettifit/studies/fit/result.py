@@ -32,6 +32,7 @@ from bettifit.studies.fit.sampling import NO_PREDICTOR
 from bettifit.studies.fit.sensitivity import Sensitivity, sensitivity_of
 from bettifit.studies.fit.settings import FitSettings
 from bettifit.studies.fit.verdict import BY_POSITION, CANNOT_TELL, NONE_FITS, likeliest, stated
+from bettifit.studies.measure.answer import about_units, in_a_list
 from bettifit.studies.results import Result, stamped, write_posterior
 from bettifit.summaries.wound.detection import Wound
 
@@ -180,9 +181,15 @@ class FitResult(Result):
         return self.verdict if self.verdict in self.models else likeliest(self.models)
 
     @property
+    def ranked(self) -> dict[str, ModelFit]:
+        """Return the models' fits with the leader first, and then by their probability."""
+        order = sorted(self.models, key=lambda k: (k != self.leader, -self.models[k].probability))
+        return {name: self.models[name] for name in order}
+
+    @property
     def contenders(self) -> list[str]:
         """Return the leader, and any other model that is not ruled out."""
-        return [k for k, fit in self.models.items() if k == self.leader or not fit.is_ruled_out]
+        return [k for k, fit in self.ranked.items() if k == self.leader or not fit.is_ruled_out]
 
     @cached_property
     def sensitivity(self) -> Sensitivity:
@@ -328,6 +335,22 @@ class FitResult(Result):
         return self._verdict_in_words()
 
     @property
+    def about_stopping(self) -> str:
+        """Say which models got no more runs after their first, or nothing."""
+        if not (stopped := [name for name, fit in self.models.items() if fit.was_stopped]):
+            return ""
+        return (
+            f"The first runs of {in_a_list(stopped)} showed that more could not change the answer, "
+            "so no more were made."
+        )
+
+    @property
+    def about_units(self) -> list[str]:
+        """Return a sentence on how to give any unit that the first movie does not state."""
+        migration = next(iter(self.fits.values())).migration
+        return about_units(migration.measures.read) if migration else []
+
+    @property
     def advice(self) -> list[str]:
         """Return the next thing to try, if the answer has findings to build on."""
         return [migration_answer.next_thing_to_try(self.of_migration)] if self.established else []
@@ -469,10 +492,10 @@ class FitResult(Result):
         if self.conditions:
             parts = {name: part._overview() for name, part in self.conditions.items()}
             return pd.concat(parts, names=["condition"]).reset_index("condition").fillna("")
-        tests, leader = {True: "passes", False: "fails", None: "too few runs"}, self.leader
+        leader = self.leader
         rows = [
-            {"model": name, "probability": stated(fit.probability), "test of fit": tests[fit.fits]}
-            for name, fit in sorted(self.models.items(), key=lambda item: -item[1].probability)
+            {"model": name, "probability": stated(fit.probability), "standing": fit.standing}
+            for name, fit in self.ranked.items()
         ]
         estimates = [
             {

@@ -367,4 +367,7 @@ def _on_mechanisms(
         for name, (low, high) in mechanisms.items()
         if inclusion[name].verdict_at(low) != inclusion[name].verdict_at(high)
     ]
-    return f"; prior odds of 1:3 or 3:1 change the answer for {', '.join(swayed) or 'no mechanism'}"
+    return (
+        ". Had each mechanism been thought 3 times more or less likely beforehand, the answer "
+        f"would change for {', '.join(swayed) or 'no mechanism'}"
+    )

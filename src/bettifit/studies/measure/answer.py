@@ -6,12 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from bettifit._utils.arrays import Floats
-from bettifit._utils.wording import counted, number
+from bettifit._utils.wording import Option, as_options_anywhere, counted, number
+from bettifit.data.tracks import Tracks
 from bettifit.measures import cells, wound
-from bettifit.measures.base import Measurement, Measurements, Quantity, Units, t_quantile
+from bettifit.measures.base import FRAME, Measurement, Measurements, Quantity, Units, t_quantile
 from bettifit.measures.groups import about_spread
 from bettifit.measures.movie import MovieMeasures, is_slab
 from bettifit.measures.quality import JITTER
+from bettifit.measures.units import IF_IN_MICROMETRES
 from bettifit.observation.seen import (
     CLEAR_BIAS_LEVEL,
     MIN_CLEAR_BIAS,
@@ -32,11 +34,11 @@ _NO_IDS = (
 
 
 def stated(quantity: Quantity, measurements: Measurements, units: Units) -> str:
-    """Write a value with its unit and any 95% interval, as in "3.1 µm/min (2.9 to 3.3)"."""
+    """Write a value with its unit and any interval, as in "3 µm/min (95% interval 2 to 4)"."""
     measurement = measurements[quantity]
     text = units.amount(measurement.value, quantity.unit)
     if math.isfinite(measurement.low) and math.isfinite(measurement.high):
-        text += f" ({number(measurement.low)} to {number(measurement.high)})"
+        text += f" (95% interval {number(measurement.low)} to {number(measurement.high)})"
     elif measurement.high == math.inf:
         text += (
             f" ({number(measurement.low)} or more)" if measurement.low > 0 else " (very uncertain)"
@@ -75,8 +77,7 @@ def about_motion(movie: MovieMeasures, measurements: Measurements, sample: str) 
         return
     yield (
         f"Your cells move at {stated(cells.SPEED, measurements, units)}, over steps of "
-        f"{movie.cells.scales.step_in_words(units)}. That is the mean of {sample}, with its 95% "
-        "interval."
+        f"{movie.cells.scales.step_in_words(units)}. That is the mean of {sample}."
     )
     shown = (cells.STRAIGHTNESS, cells.MSD_EXPONENT, cells.PERSISTENCE_TIME)
     parts = [
@@ -116,6 +117,25 @@ def _msd_less_drift(motion: cells.CellMeasures) -> Floats:
     indices = table[[index.name for index in (cells.FMI_X, cells.FMI_Y, cells.FMI_Z)]]
     velocity = indices.mul(table["path_length"], axis=0).sum().to_numpy() / table["duration"].sum()
     return np.asarray(motion.msd.values - velocity @ velocity * motion.msd.x**2)
+
+
+def about_units(tracks: Tracks) -> list[str]:
+    """Say how to give any unit that the data do not state."""
+    missing: dict[str, dict[str, Option]] = {}
+    if not tracks.length_unit:
+        missing["unit of length"] = {"pixel_size": 0.65}
+    if Units.of(tracks).time == FRAME:
+        missing["time between frames"] = {"interval": 5, "time_unit": "min"}
+    elif not tracks.time_unit:
+        missing["unit of time"] = {"time_unit": "min"}
+    if not missing:
+        return []
+    example = {name: value for options in missing.values() for name, value in options.items()}
+    advice = (
+        f"The data state no {' and no '.join(missing)}. For real units, give yours, as in "
+        f"{as_options_anywhere(**example)}."
+    )
+    return [advice if tracks.length_unit else f"{advice} {IF_IN_MICROMETRES}"]
 
 
 def about_doubtful_wounds(movies: Sequence[MovieMeasures]) -> Iterator[str]:

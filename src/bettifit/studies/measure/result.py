@@ -11,12 +11,10 @@ import pandas as pd
 
 from bettifit._utils.arrays import Floats
 from bettifit._utils.records import Record
-from bettifit._utils.wording import Option, as_options_anywhere, counted
-from bettifit.data.tracks import Tracks
+from bettifit._utils.wording import counted
 from bettifit.io.write import write_csv
 from bettifit.measures.base import Curve, Measurement, Measurements, Quantity, Units
 from bettifit.measures.movie import MovieMeasures, record_of_measurements
-from bettifit.measures.units import IF_IN_MICROMETRES
 from bettifit.studies.conditions import headline
 from bettifit.studies.conditions.changes import Change, changes_of
 from bettifit.studies.conditions.curves import curves_by_condition
@@ -248,7 +246,7 @@ class MeasureResult(Result):
                 "The movies are taken for replicates. To compare conditions, give a sample sheet, "
                 "or a column called condition."
             )
-        notes += _about_units(self.first.read)
+        notes += answer.about_units(self.first.read)
         if 0 < (wounds := sum(bool(m.wound) for m in self.movies.values())) < len(self.movies):
             notes.append(
                 f"A wound was found in only {wounds} of {len(self.movies)} movies, and the others "
@@ -351,25 +349,6 @@ class MeasureResult(Result):
             return self.per_movie
         stored = record_of_measurements(self.overall, self.units)
         return pd.DataFrame([{"measure": q.name, **stored[q.name]} for q in self.quantities])
-
-
-def _about_units(tracks: Tracks) -> list[str]:
-    """Say how to give any unit that the data do not state."""
-    missing: dict[str, dict[str, Option]] = {}
-    if not tracks.length_unit:
-        missing["unit of length"] = {"pixel_size": 0.65}
-    if not tracks.interval:
-        missing["time between frames"] = {"interval": 5, "time_unit": "min"}
-    elif not tracks.time_unit:
-        missing["unit of time"] = {"time_unit": "min"}
-    if not missing:
-        return []
-    example = {name: value for options in missing.values() for name, value in options.items()}
-    advice = (
-        f"The data state no {' and no '.join(missing)}. For real units, give yours, as in "
-        f"{as_options_anywhere(**example)}."
-    )
-    return [advice if tracks.length_unit else f"{advice} {IF_IN_MICROMETRES}"]
 
 
 def _means_by_condition(

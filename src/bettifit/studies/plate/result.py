@@ -1,6 +1,5 @@
 """This module holds the result of a plate's fit."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,7 +27,8 @@ from bettifit.studies.conditions.headline import (
 from bettifit.studies.conditions.measure import Measure, by_well
 from bettifit.studies.fit import replicates
 from bettifit.studies.fit.estimates import ModelFit
-from bettifit.studies.fit.goodness_of_fit import MAX_MISSES, GoodnessOfFit, objection_to
+from bettifit.studies.fit.goodness_of_fit import GoodnessOfFit, objection_to
+from bettifit.studies.fit.misses import MAX_MISSES, Miss
 from bettifit.studies.fit.result import FitResult
 from bettifit.studies.fit.verdict import stated, verdict_on
 from bettifit.studies.plate.readouts import (
@@ -51,13 +51,26 @@ def goodness_of_many(tests: Sequence[GoodnessOfFit]) -> GoodnessOfFit | None:
     if not tests:
         return None
     p_value = chance_of_failing(sum(not test.passes for test in tests), len(tests))
-    misses = Counter(miss for test in tests for miss in test.misses).most_common(MAX_MISSES)
     biased = stats.binom.sf(sum(t.lacks_bias for t in tests) - 1, len(tests), LARGE_BIAS_LEVEL)
     return GoodnessOfFit(
         p_value=p_value,
-        misses=tuple(miss for miss, _ in misses) if p_value <= LEVEL else (),
+        missed=_commonest_misses(tests) if p_value <= LEVEL else (),
         lacks_bias=bool(biased <= LARGE_BIAS_LEVEL),
     )
+
+
+def _commonest_misses(tests: Sequence[GoodnessOfFit]) -> tuple[Miss, ...]:
+    """Return what is missed in the most movies, each with its size in the one that fits worst."""
+    alike: dict[str, list[Miss]] = {}
+    for test in sorted(tests, key=lambda test: -test.excess):
+        for miss in test.missed:
+            alike.setdefault(miss.how, []).append(miss)
+    commonest = []
+    for misses in sorted(alike.values(), key=len, reverse=True)[:MAX_MISSES]:
+        size, count = misses[0].size, f"That holds in {len(misses)} of {len(tests)} movies."
+        example = size and f" In the worst of them, {size[0].lower()}{size[1:]}"
+        commonest.append(misses[0]._replace(size=count + example))
+    return tuple(commonest)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -1,5 +1,6 @@
 """Drawings of the measures. Each takes a table of just what it draws, and plain labels."""
 
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -22,11 +23,13 @@ from bettifit.report.style import (
     INK,
     MARKERS,
     axes_on,
+    axes_within,
     plain_log_ticks,
     shortened,
 )
 
 SMALL_WIDTH, SMALL_HEIGHT = 3.3, 2.6  # inches
+LINE_HEIGHT = 0.16  # inches, of a label or of a legend
 MAX_SHAPES = 2000  # with more points, they are drawn as an image
 MAX_LEGEND_ENTRIES = 10
 LEGEND_WIDTH = 40  # in letters
@@ -47,17 +50,8 @@ def tracks(
     left, top, right, bottom = limits
     shape = float(np.clip((bottom - top) / (right - left), 0.4, 1.2))
     figure, axes = axes_on(sheet, SMALL_WIDTH, 0.6 + 2.6 * shape)
-    kinds, numbers, x, y = columns(table)
-    starts = np.flatnonzero(np.diff(numbers, prepend=-1))
-    paths = np.split(np.column_stack([x, y]), starts[1:])
-    tints = [colours[kind] for kind in kinds.iloc[starts]]
-    width, is_image = float(np.clip(6 / len(paths) ** 0.5, 0.35, 0.9)), len(table) > MAX_SHAPES
-    axes.add_collection(
-        LineCollection(paths, colors=tints, linewidths=width, alpha=0.6, rasterized=is_image)
-    )
-    end_x, end_y = np.array([path[-1] for path in paths]).T
-    axes.scatter(end_x, end_y, s=7 * width, c=tints, linewidths=0, zorder=3, rasterized=is_image)
-    axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", xlabel=x.name, ylabel=y.name)
+    plot_tracks(axes, table.iloc[:, 1:], table.iloc[:, 0].map(colours).tolist())
+    axes.set(xlim=(left, right), ylim=(bottom, top))
     axes.set_title(shortened(title))
     if left == -right and top == -bottom:
         axes.axhline(0, color=GREY, linewidth=0.6, zorder=0)
@@ -65,6 +59,21 @@ def tracks(
     if len(colours) > 1:
         _legend_above(axes, {kind: Line2D([], [], color=tint) for kind, tint in colours.items()})
     return figure
+
+
+def plot_tracks(axes: Axes, table: pd.DataFrame, colours: Sequence[str]) -> None:
+    """Draw a table of track, x and y as lines that end in dots. Each row has a colour."""
+    numbers, x, y = columns(table)
+    starts = np.flatnonzero(np.diff(numbers, prepend=-1))
+    paths = np.split(np.column_stack([x, y]), starts[1:])
+    tints = [colours[start] for start in starts.tolist()]
+    width, is_image = float(np.clip(6 / len(paths) ** 0.5, 0.35, 0.9)), len(table) > MAX_SHAPES
+    axes.add_collection(
+        LineCollection(paths, colors=tints, linewidths=width, alpha=0.6, rasterized=is_image)
+    )
+    end_x, end_y = np.array([path[-1] for path in paths]).T
+    axes.scatter(end_x, end_y, s=7 * width, c=tints, linewidths=0, zorder=3, rasterized=is_image)
+    axes.set(aspect="equal", xlabel=x.name, ylabel=y.name)
 
 
 @drawing("measure.curves", labels=["colours", "dashed", "reference", "logarithmic"])
@@ -78,7 +87,13 @@ def curves(
     sheet: SubFigure | None = None,
 ) -> Figure:
     """Draw a table of source, x, value, low and high, over a level line at any `reference`."""
-    figure, axes = axes_on(sheet, SMALL_WIDTH, SMALL_HEIGHT)
+    sources, label = list(map(str, table.iloc[:, 0].unique())), _wrapped(table.columns[2])
+    # A dashed line beside each condition's needs no entry of its own.
+    named = [name for name in sources if name not in dashed or len(dashed) == 1]
+    named = named[:MAX_LEGEND_ENTRIES] if len(sources) > 1 else []
+    left = 0.85 + LINE_HEIGHT * label.count("\n")
+    top = 0.1 + LINE_HEIGHT * (math.ceil(len(named) / _legend_columns(named)) if named else 0)
+    figure, axes = axes_within(sheet, (SMALL_WIDTH - left - 0.2, 1.85), (left, 0.48, 0.2, top))
     if is_logarithmic:
         axes.set(xscale="log", yscale="log")
     if reference is not None:
@@ -94,9 +109,9 @@ def curves(
         )
         bands.append((x, low, high, colours[name]))
     unbanded = axes.get_ylim()
-    if len(set(colours.values())) <= MAX_BANDS:
-        for x, low, high, colour in bands:
-            axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
+    bands = bands if len(set(colours.values())) <= MAX_BANDS else []
+    for x, low, high, colour in bands:
+        axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
     # The band of two wells may be a dozen times as wide as all the curves' range.
     if is_logarithmic:
         axes.set_ylim(unbanded[0] / 1.5, unbanded[1] * 1.5)
@@ -105,12 +120,20 @@ def curves(
     else:
         room = 3 * (unbanded[1] - unbanded[0])
         axes.set_ylim(np.clip(axes.get_ylim(), unbanded[0] - room, unbanded[1] + room).tolist())
-    axes.set(xlabel=table.columns[1], ylabel=_wrapped(table.columns[2]))
-    if len(lines) > 1:
-        # A dashed line beside each condition's needs no entry of its own.
-        named = [name for name in lines if name not in dashed or len(dashed) == 1]
+    for band in bands:
+        _mark_cut_ends(axes, *band)
+    axes.set(xlabel=table.columns[1], ylabel=label)
+    if named:
         _legend_above(axes, {name: lines[name] for name in named})
     return figure
+
+
+def _mark_cut_ends(axes: Axes, x: Any, low: Any, high: Any, colour: str) -> None:
+    """Put an arrowhead where a band goes furthest beyond the top, and beyond the bottom."""
+    bottom, top = axes.get_ylim()
+    for edge, marker, beyond in ((bottom, "v", bottom - low), (top, "^", high - top)):
+        if (beyond > 0).any():
+            axes.plot(x[beyond.idxmax()], edge, marker, color=colour, markersize=4, clip_on=False)
 
 
 @drawing("measure.rose", labels=["colour", "highest", "title"])
@@ -250,15 +273,19 @@ def _wrapped(label: str) -> str:
     return textwrap.fill(label, 34)
 
 
+def _legend_columns(names: Sequence[str]) -> int:
+    widths = [len(shortened(name)) + 4 for name in names]
+    return len(names) if sum(widths) <= LEGEND_WIDTH else max(LEGEND_WIDTH // max(widths), 1)
+
+
 def _legend_above(axes: Axes, entries: Mapping[str, Any]) -> None:
     names = [shortened(name) for name in entries][:MAX_LEGEND_ENTRIES]
-    fits_a_line = sum(len(name) + 4 for name in names) <= LEGEND_WIDTH
     axes.legend(
         list(entries.values())[: len(names)],
         names,
         loc="lower center",
         bbox_to_anchor=(0.5, 1.1 if axes.get_title() else 1),
-        ncols=len(names) if fits_a_line else max(LEGEND_WIDTH // (max(map(len, names)) + 4), 1),
+        ncols=_legend_columns(names),
         fontsize="small",
         handlelength=1.4,
         handletextpad=0.4,
