@@ -18,9 +18,10 @@ from tests.execution.toy_bank import (
 )
 
 import bettifit as bf
-from bettifit._utils.errors import SimulationError
+from bettifit._utils.errors import DoubtfulFailure, SimulationError
 from bettifit.bank import Bank, given_stage
 from bettifit.bank.batches import read_batch
+from bettifit.execution.executor import Executor
 
 
 def test_a_larger_bank_adds_only_the_new_runs(tmp_path):
@@ -158,3 +159,17 @@ def test_a_folder_of_other_files_is_not_taken_for_a_bank(tmp_path):
     with pytest.raises(bf.InputError, match="not a bank"):
         filled(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["thesis.txt"]
+
+
+def test_a_stage_that_grows_within_a_command_has_its_later_doubts_tried_too(tmp_path):
+    def flaky(parameters, seed):
+        if seed.spawn_key[-1] == 7:
+            raise DoubtfulFailure("the disk was full")
+        return uniform_draw(parameters, seed)
+
+    bank, executor = Bank(tmp_path, plan()), Executor(workers=1)
+    fill(bank, [stage(10)], flaky)
+    assert [run.index for run in bank.runs(stage(10)) if run.failure] == [7]
+    for runs in (5, 10):
+        executor.fill(bank, [stage(runs)], {"toy": toy_bank.runnable(uniform_draw)})
+    assert not any(run.failure for run in bank.runs(stage(10)))

@@ -39,8 +39,8 @@ class Executor:
     notify: Callable[[str], None] = lambda message: None
     banks_folder: Path | None = None  # where to look for runs of an earlier revision
     afresh: bool = False  # whether a program is run even if its outcome is stored
-    # The stages that this command has filled. Trying their failures again is for the next one.
-    filled: set[tuple[Path, str, str]] = field(default_factory=set)
+    # How far this command has filled each stage. Trying those failures again is for the next one.
+    filled: dict[tuple[Path, str, str], int] = field(default_factory=dict)
 
     @property
     def runs_at_once(self) -> int:

@@ -95,11 +95,11 @@ class FailureReview:
     """A bank as one call of `Executor.fill` stores to it, with the failures that it meets."""
 
     def __init__(
-        self, bank: Bank, chunks: Sequence[Chunk], filled: set[tuple[Path, str, str]]
+        self, bank: Bank, chunks: Sequence[Chunk], filled: dict[tuple[Path, str, str], int]
     ) -> None:
         """Read the doubts that earlier commands left about the chunks.
 
-        `filled` holds the stages that this command has filled before, and gains these.
+        `filled` holds how far this command has filled each stage before, and gains these.
         """
         self._bank, self._stages = bank, [chunk.stage for chunk in chunks]
         self._earlier = dict[RunKey, RetryRecord]()  # left by other commands
@@ -108,9 +108,9 @@ class FailureReview:
         ]()  # of runs that had no fair try until now
         self._last = dict[Stage, list[int]]()  # the highest few of those runs, failed or not
         for chunk in chunks:
-            if (name := (bank.folder, chunk.stage.model, chunk.stage.name)) not in filled:
-                filled.add(name)
-                doubts = bank.doubts(chunk.stage, chunk.runs)
+            name = bank.folder, chunk.stage.model, chunk.stage.name
+            if unseen := range(max(chunk.runs.start, filled.get(name, 0)), chunk.runs.stop):
+                filled[name], doubts = unseen.stop, bank.doubts(chunk.stage, unseen)
                 self._earlier |= {(chunk.stage, run): doubt for run, doubt in doubts.items()}
 
     def missing(self, stage: Stage) -> list[range]:

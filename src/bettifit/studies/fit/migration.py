@@ -113,10 +113,10 @@ def needed_by(fit: MigrationFit) -> list[Finding]:
 
 
 def migration_of(
-    problem: FitProblem, fit: MigrationFit, measures: MovieMeasures, rivals: Mapping[str, ModelFit]
+    problem: FitProblem, fit: MigrationFit, rivals: Mapping[str, ModelFit]
 ) -> MigrationResult:
     """Test the fitted model, and measure how like the data it and its rivals are."""
-    problem = _with_only(problem, fit)
+    measures, problem = problem.measures, _with_only(problem, fit)
     runs, goodness = _tested(problem)
     stage, simulator = runs.stage, problem.simulator(Migration.name)
     best = None

@@ -24,7 +24,6 @@ from bettifit.studies.fit.dry_run import DryRun, check_custom_models, dry_run
 from bettifit.studies.fit.goodness_of_fit import steps_of_tests
 from bettifit.studies.fit.mechanism_selection import InclusionProbability
 from bettifit.studies.fit.methods import InferenceResult
-from bettifit.studies.fit.migration import MigrationResult
 from bettifit.studies.fit.movie_fit import MovieFit
 from bettifit.studies.fit.movie_set import MovieSet
 from bettifit.studies.fit.problem import FitProblem
@@ -67,33 +66,21 @@ def fit_problems(movies: MovieSet, problems: Sequence[FitProblem]) -> FitResult:
     fits: list[MovieFit] = []
     first: Training | None = None
     with learning_threads(movies.settings.workers):
+        by_steps = migration_fits(problems) if movies.tests_migration else {}
         for group in movies.groups(problems):
-            of_steps = migration_fit_of(group[0]) if movies.tests_migration else None
-            training, mechanisms = select_mechanisms(
-                movies, movies.train(_piloted(movies, group, of_steps))
-            )
+            of_steps, piloted = by_steps.get(group[0]), group
+            if movies.stops_early:
+                needed = migration.needed_by(of_steps) if of_steps else None
+                piloted = movies.after_pilot(group, needed)
+            training, mechanisms = select_mechanisms(movies, movies.train(piloted))
             if first and training.shares_runs_with(first):
                 training = replace(training, teacher=first)
             first = first or training
             of_group = movies.fit_each(training, partial(fit_movie, movies, mechanisms))
             if of_steps:
-                (problem,), (fit,) = training.problems, of_group
-                result = migration.migration_of(
-                    problem, of_steps, group[0].measures, fit.candidates
-                )
-                of_group = [with_migration(fit, result)]
+                of_group = [with_migration(of_group[0], group[0], of_steps)]
             fits += of_group
-        if not all(fit.migration for fit in fits):  # replicates must have the same models
-            fits = [replace(fit, migration=None) for fit in fits]
         return movies.result(fits, training)
-
-
-def _piloted(
-    movies: MovieSet, group: Sequence[FitProblem], of_steps: MigrationFit | None
-) -> Sequence[FitProblem]:
-    if not movies.stops_early:
-        return group
-    return movies.after_pilot(group, migration.needed_by(of_steps) if of_steps else None)
 
 
 def try_fit(movies: MovieSet, folder: Path, executor: Executor) -> DryRun:
@@ -172,20 +159,29 @@ def fit_movie(
     return diagnostics.with_diagnostics(replace(fit, evidence=evidence), problem, training)
 
 
-def migration_fit_of(problem: FitProblem) -> MigrationFit | None:
-    """Fit `migration`, or return None if the movie lacks the steps and there are other models."""
-    fit = migration.fitted(problem.prepared, problem.settings)
-    if not (fit or problem.candidates):
-        refuse(
-            problem.tracks,
-            f"migration needs track ids, and {MIN_STEPS} steps that follow another. Give longer "
-            "tracks, or fit other models.",
-        )
-    return fit
+def migration_fits(problems: Sequence[FitProblem]) -> dict[FitProblem, MigrationFit]:
+    """Fit `migration` to every movie, or to none if one lacks the steps for it.
+
+    Replicates must have the same models.
+    """
+    fits = {}
+    for problem in problems:
+        if fit := migration.fitted(problem.prepared, problem.settings):
+            fits[problem] = fit
+        elif problem.candidates:
+            return {}
+        else:
+            refuse(
+                problem.tracks,
+                f"migration needs track ids, and {MIN_STEPS} steps that follow another. Give "
+                "longer tracks, or fit other models.",
+            )
+    return fits
 
 
-def with_migration(fit: MovieFit, result: MigrationResult) -> MovieFit:
-    """Set `migration` against the other models."""
+def with_migration(fit: MovieFit, problem: FitProblem, of_steps: MigrationFit) -> MovieFit:
+    """Test `migration` too, and set it against the other models."""
+    result = migration.migration_of(problem, of_steps, fit.candidates)
     candidates, steps = migration.against(fit.candidates, result), migration.steps_of(result)
     return replace(fit, migration=result, candidates=candidates, steps=(*fit.steps, *steps))
 

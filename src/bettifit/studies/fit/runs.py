@@ -183,14 +183,12 @@ class RunSource:
 
     def fill(self, stages: Sequence[Stage], made: int = 0) -> None:
         """Make whatever runs of these stages the bank lacks. Those just `made` are no progress."""
-        simulators, progress = (
-            {k: self.simulator(k) for k in self.candidates},
-            self.executor.progress,
-        )
-        executor = self.executor.reporting_to(
-            lambda done, wanted: progress(done - made, wanted - made)
-        )
-        executor.fill(self.bank, stages, simulators)
+
+        def progress(done: int, wanted: int) -> None:
+            self.executor.progress(done - made, wanted - made)
+
+        simulators = {name: self.simulator(name) for name in self.candidates}
+        self.executor.reporting_to(progress).fill(self.bank, stages, simulators)
 
     def successes(self, stage: Stage, failures: Failures | None = None) -> Iterator[Run]:
         """Yield the stored runs that succeeded, and add the others to any `failures`."""

@@ -112,7 +112,7 @@ class SequentialRounds(Learned):
     """
 
     name = "smc"
-    needs_new_runs, serves_plates = True, False
+    needs_new_runs, serves_plates, stops_early = True, False, False
 
     def infer(self, problem: FitProblem, training: Training) -> InferenceResult:
         result, nearest = self._learn(problem, training)
