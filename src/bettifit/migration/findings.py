@@ -156,6 +156,8 @@ class Finding:
         """Say how large the mechanism can be at most, in a clause."""
         if np.isnan(self.upper_bound):
             return "the tracks are too few or too short to show any"
+        if self.mechanism.unit == "%" and round(self.upper_bound) == 100:
+            return f"the movie sets no limit on how far they {self.mechanism.story}"
         return self.mechanism.bounded.format(bound=self._amount(self.upper_bound))
 
     def to_dict(self) -> Record:

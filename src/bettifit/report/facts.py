@@ -96,10 +96,11 @@ def cost_of(dry_run: "DryRun") -> str:
             break
         amount, unit = amount / size, larger
     workers = counted(dry_run.workers, "worker")
+    if_stopped = " It may be far less, since it stops once more runs would change nothing."
     return (
         f"The fit would simulate for about {max(amount, 2):.0f} {unit} on {workers}, and store "
         f"about {max(dry_run.size / 1e6, 1):,.0f} MB."
-    )
+    ) + (if_stopped if dry_run.stops_early else "")
 
 
 def cautions_of(result: "NecrosisResult", *, with_advice: bool = True) -> dict[str, str]:

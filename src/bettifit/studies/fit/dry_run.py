@@ -43,6 +43,7 @@ class DryRun:
     models: Mapping[str, Sample]
     workers: int
     notes: Sequence[str] = ()
+    stops_early: bool = False  # so that the fit may make far fewer runs than are planned
 
     @property
     def seconds(self) -> float:

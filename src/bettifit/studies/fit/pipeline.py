@@ -96,7 +96,7 @@ def try_fit(movies: MovieSet, folder: Path, executor: Executor) -> DryRun:
         + (sum(map(diagnostics.runs_of, problems)) if movies.has_diagnostics else 0)
         for model in problems[0].candidates
     }
-    return dry_run(problems, later, movies.notes)
+    return replace(dry_run(problems, later, movies.notes), stops_early=movies.stops_early)
 
 
 def select_mechanisms(
