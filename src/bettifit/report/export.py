@@ -74,8 +74,9 @@ class _Part(NamedTuple):
             yield from (path.with_suffix(f".{kind}") for kind in self.formats_of(path))
 
     def formats_of(self, path: Path) -> tuple[str, ...]:
-        """Return the endings of a figure's files. Only the composed figure is also an image."""
-        return ("svg", "pdf") if path in self.figures else ("svg", "pdf", "png")
+        """Return the endings of a figure's files."""
+        is_image = self.stored.has_images or path not in self.figures
+        return ("svg", "pdf", "png") if is_image else ("svg", "pdf")
 
 
 def stage_export(

@@ -28,6 +28,7 @@ class Stored(BaseModel):
     tables: list[ReportTable]
     methods: Methods
     parts: list[Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]]
+    has_images: bool = False  # whether each figure is a PNG too, and not only the composed one
 
     def named_by(self, names: FileNames) -> "Stored":
         """Return a copy in which no path has its folders."""
@@ -36,6 +37,7 @@ class Stored(BaseModel):
             tables=[table.named_by(names) for table in self.tables],
             methods=self.methods.named_by(names),
             parts=self.parts,
+            has_images=self.has_images,
         )
 
 
@@ -45,9 +47,13 @@ def keep_for_export(
     tables: Iterable[ReportTable],
     methods: Methods,
     parts: Iterable[str] = (),
+    *,
+    has_images: bool = False,
 ) -> None:
     """Store a report's content in its folder. `parts` are subfolders with their own reports."""
-    stored = Stored(figures=[*figures], tables=[*tables], methods=methods, parts=[*parts])
+    stored = Stored(
+        figures=[*figures], tables=[*tables], methods=methods, parts=[*parts], has_images=has_images
+    )
     write_bytes(folder / FIGURES, gzip.compress(stored.model_dump_json().encode(), 4, mtime=0))
 
 

@@ -49,7 +49,7 @@ def write_report(result: MeasureResult, folder: Path) -> None:
         facts_of=facts_of,
     )
     methods = methods_of("measure", result.settings.to_toml(), measured=result, alpha=ALPHA)
-    keep_for_export(folder, charts, tables_of(result), methods)
+    keep_for_export(folder, charts, tables_of(result), methods, has_images=True)
 
 
 def section(result: MeasureResult) -> dict[str, Any]:

@@ -50,7 +50,7 @@ def write_report(result: PlateResult, folder: Path) -> None:
         figures=figures,
         facts_of=facts_of,
     )
-    keep_for_export(folder, charts, _tables(result), _methods(result))
+    keep_for_export(folder, charts, _tables(result), _methods(result), has_images=True)
 
 
 def _by_kind(changes: Iterable[Change]) -> dict[str, list[Change]]:
