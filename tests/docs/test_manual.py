@@ -26,8 +26,12 @@ def text_of(page):
     return page.read_text(encoding="utf-8")
 
 
+def blocks_in(text):
+    return re.findall(r"(?ms)^```(\w+)\n(.*?)^```", text)
+
+
 def blocks_of(page):
-    return re.findall(r"(?ms)^```(\w+)\n(.*?)^```", text_of(page))
+    return blocks_in(text_of(page))
 
 
 def commands_in(text):
@@ -45,13 +49,16 @@ def follow(command, undrawn, tmp_path, monkeypatch):
     """Follows a tutorial, and checks the findings shown. `cheaper` options replace its study's."""
     monkeypatch.chdir(tmp_path)
 
-    def run(study, *cheaper):
-        for language, code in blocks_of(DOCS / "tutorials" / f"{study}.md"):
-            if language == "python":
+    def run(tutorial, *cheaper):
+        steps = text_of(DOCS / "tutorials" / f"{tutorial}.md").partition("\n## With your own")[0]
+        for language, code in blocks_in(steps):
+            if file := re.match(r"# (\w+\.py)\n", code):
+                Path(file[1]).write_text(code, encoding="utf-8")
+            elif language == "python":
                 exec(code, {})
             elif language == "sh":
                 for words in commands_in(code):
-                    if words[0] == study:
+                    if words[0] in ("fit", "phases", "necrosis", "calibrate"):
                         for at in reversed(range(len(words))):
                             if words[at].startswith("--") and words[at] in cheaper:
                                 del words[at : at + 2]
@@ -75,7 +82,49 @@ def test_the_tutorial_of_fit(follow, monkeypatch):
     follow("fit", "--runs", 110, "--prior", "localisation=0", "--prior", "jitter=0")
     speed = result_in("out")["models"]["vicsek"]["parameters"]["speed"]
     assert (speed["median"], speed["unit"]) == (pytest.approx(0.8, rel=0.15), "µm/min")
-    assert Path("out/export/methods.md").exists()
+
+
+@pytest.mark.slow
+def test_the_tutorial_of_measure(follow):
+    follow("measure")
+    measures = result_in("measures")["measures"]
+    assert measures["jitter"]["low"] < 1.5 * 0.65 < measures["jitter"]["high"]
+    assert measures["fmi_x"]["low"] > 0
+
+
+@pytest.mark.slow
+def test_the_tutorials_of_conditions_and_of_a_paper(follow):
+    follow("conditions")
+    changes = pd.read_csv("compared/changes.csv").set_index(["condition", "measure"])
+    assert changes["low"]["inhibitor", "speed"] < 0.7 < changes["high"]["inhibitor", "speed"]
+    assert set(changes["verdict"]["analogue"]) == {"no clear change"}
+    follow("paper")
+    assert Path("compared/export/tables/speed-by-well.csv").exists()
+    assert Path("compared/export/methods.md").exists()
+
+
+@pytest.mark.slow
+def test_the_tutorial_of_a_wound(follow):
+    follow("wound")
+    wound = result_in("closure")["wound"]
+    assert (wound["mean_front_speed"], wound["debris_objects"]) == (pytest.approx(10, rel=0.05), 3)
+
+
+@pytest.mark.slow
+def test_the_tutorial_of_fixed_images(follow, monkeypatch):
+    monkeypatch.setattr(bf, "fit", partial(bf.fit, map="off", predictive_runs=0))
+    follow("fixed-images", "--runs", 100, "--models", "crawling,repulsion+attraction")
+    diameter = result_in("pattern")["models"]["repulsion+attraction"]["parameters"]["diameter"]
+    assert diameter["low"] < 25 < diameter["high"]
+
+
+@pytest.mark.slow
+def test_the_tutorial_of_your_own_model(follow, monkeypatch):
+    monkeypatch.setattr(bf, "fit", partial(bf.fit, map="off", predictive_runs=0))
+    follow("own-model", "--runs", 110, "--prior", "localisation=0", "--prior", "jitter=0")
+    result = result_in("out")
+    drift = result["models"][result["verdict"]]["parameters"]["drift"]
+    assert drift["low"] < 0.4 < drift["high"]
 
 
 @pytest.mark.slow
