@@ -48,6 +48,39 @@ DPI = 110
 EXAMPLE = "pseudomonas_wt_1"  # the movie of the README, the ideas and the annotated report
 VERDICT_COLOURS = {"needed": BLUE, "cannot tell": MID_GREY, "not needed": VERMILION}
 
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+# The first and the last element of each screenshot.
+REPORT_PARTS = {
+    "findings": ("h1", "#established"),
+    "evidence": ("h2:text('The evidence')", "main > .panels >> nth=1"),
+    "models": ("h2:text('Which model')", "#advice"),
+    "mechanisms": ("#migration summary", "#migration table"),
+    "traits": ("#likeness summary", "#likeness table"),
+}
+# The elements that docs/guide/report.md explains, in the order of its numbers.
+REPORT_MARKS = (
+    "h1",
+    "#established li:has-text('move at')",
+    "#established li:has-text('They reverse')",
+    "#established li:has-text('No cue')",
+    "main > .panels >> nth=0",
+    "main > .panels >> nth=1",
+    "#models tr:has-text('migration')",
+    "#models tr:has-text('random-walk')",
+    "#advice",
+    "#migration tr:has-text('Any steady drift')",
+    "#migration tr:has-text('follows any flow')",
+    "#migration tr:has-text('They align')",
+    "#likeness tr:has-text('straightness')",
+)
+ADD_MARK = """(element, number) => {
+    const mark = document.body.appendChild(document.createElement("div"));
+    mark.textContent = number;
+    mark.style = `position: absolute; left: 8px; top: ${element.getBoundingClientRect().top}px;
+        width: 30px; border-radius: 15px; font: bold 16px/30px sans-serif; text-align: center;
+        color: white; background: #b2182b`;
+}"""
+
 
 @dataclass(frozen=True)
 class Movie:
@@ -138,8 +171,8 @@ def save(picture, name, folder=PICTURES, colours=64):
     small.save(folder / f"{name}.png", optimize=True)
 
 
-def side_by_side(*figures):
-    images = [image_of(figure) for figure in figures]
+def side_by_side(*figures, dpi=DPI):
+    images = [image_of(figure, dpi) for figure in figures]
     height = max(image.height for image in images)
     row = Image.new("RGB", (sum(image.width + 15 for image in images), height), "white")
     left = 0
@@ -355,7 +388,7 @@ def crocker(_):
 
 def posterior(folders):
     model = bf.load(folders.tutorial("fit") / "out").models["vicsek"]
-    truths = {"speed": (0.8, "Speed (µm/min)"), "radius": (60, "Range of sensing (µm)")}
+    truths = {"speed": (0.8, "Speed (µm/min)"), "coupling": (0.08, "Rate of turning towards neighbours (1/min)")}
     save(posteriors(model, truths), "posterior")
 
 
@@ -438,6 +471,7 @@ def tutorial_fixed_images(folders):
     colours = (INK, ORANGE, GREEN, BLUE)
     for axes, (title, cells), colour in zip(row, images.items(), colours, strict=True):
         axes.plot(cells["x"], cells["y"], "o", ms=5, color=colour)
+        axes.set(xlim=(0, 400), ylim=(0, 400))
         draw_field(axes, title)
     draw_scale_bar(row[0], "µm")
     save(figure, "tutorial-fixed-images")
@@ -461,7 +495,7 @@ def tutorial_necrosis(folders):
         rows = volumes[volumes["patient"].str.startswith(kind)]
         row[2].plot(rows["necrotic_fraction"], rows["disorder"], "o", color=colour, label=kind)
     row[2].set(xlabel="Necrotic fraction", ylabel="Disorder")
-    row[2].legend(loc="center")
+    row[2].legend(loc="center", frameon=True)
     save(figure, "tutorial-necrosis")
 
 
@@ -476,14 +510,14 @@ def tutorial_calibrate(folders):
         axes.axhline(observed[feature].mean(), color=VERMILION, label="Mean of the observed")
         axes.axvspan(result.low, result.high, color=BLUE, alpha=0.3, label="Estimate (95% interval)")
         axes.set(xlabel="rate", ylabel=feature)
-    row[1].legend()
+    figure.legend(*row[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     save(figure, "tutorial-calibrate")
 
 
-def report_figures(folder, *names):
+def report_figures(folder, *names, dpi=DPI):
     """Return figures of a stored result's report in a row."""
     figures = bf.load(folder).figures
-    return side_by_side(*(figures[name] for name in names))
+    return side_by_side(*(figures[name] for name in names), dpi=dpi)
 
 
 def tutorial_measure(folders):
@@ -493,17 +527,22 @@ def tutorial_measure(folders):
 
 def tutorial_conditions(folders):
     folder = folders.tutorial("conditions") / "compared"
-    save(report_figures(folder, "superplot speed"), "tutorial-conditions")
+    save(report_figures(folder, "superplot speed", dpi=150), "tutorial-conditions")
 
 
 def tutorial_wound(folders):
     folder = folders.tutorial("wound") / "closure"
-    save(report_figures(folder, "gap"), "tutorial-wound")
+    save(report_figures(folder, "wound first frame", "wound last frame", "wound gap area"), "tutorial-wound")
 
 
 def tutorial_phases(folders):
     folder = folders.tutorial("phases")
-    save(report_figures(folder / "map", "phases"), "tutorial-phases")
+    phases = pd.read_csv(folder / "map" / "snapshots.csv")["phase"]
+    figure, row = panels(3, width=6, height=2.3)
+    for axes, name, phase in zip(row, ("loose", "stringy", "clumped"), phases, strict=True):
+        axes.plot(*pd.read_csv(folder / f"{name}.csv").to_numpy().T, ".", color=INK)
+        draw_field(axes, f"{name}.csv:\n{phase}")
+    save(side_by_side(figure, bf.load(folder / "map").figures["phase diagram"]), "tutorial-phases")
 
 
 def tutorial_paper(folders):
@@ -513,7 +552,26 @@ def tutorial_paper(folders):
 
 
 def report(folders):
-    pass
+    """Fit the example with its units, and photograph the parts of its report."""
+    output = folders.work / "report"
+    units = {"length_unit": "um", "time_unit": "s"}
+    bf.fit(folders.movie(EXAMPLE), output=output, workers=1, progress=False, **units)
+    browser = next(filter(None, map(shutil.which, BROWSERS)), None)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=browser).new_page(
+            viewport={"width": 1000, "height": 900}
+        )
+        page.goto((output / "report.html").as_uri())
+        page.add_style_tag(content="main { padding-left: 48px !important; }")
+        page.evaluate("document.querySelectorAll('#migration, #likeness').forEach(d => d.open = 1)")
+        for number, selector in enumerate(REPORT_MARKS, start=1):
+            page.locator(selector).first.evaluate(ADD_MARK, number)
+        for name, selectors in REPORT_PARTS.items():
+            first, last = (page.locator(selector).first.bounding_box() for selector in selectors)
+            top, bottom = first["y"] - 8, last["y"] + last["height"] + 8
+            clip = {"x": 0, "y": top, "width": 1000, "height": bottom - top}
+            picture = Image.open(io.BytesIO(page.screenshot(full_page=True, clip=clip)))
+            save(picture, f"report-{name}")
 
 
 DRAWINGS = [
