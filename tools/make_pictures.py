@@ -22,6 +22,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.collections import EllipseCollection, LineCollection
+from matplotlib.colors import ListedColormap
 from PIL import Image
 from playwright.sync_api import sync_playwright
 from scipy.spatial import KDTree
@@ -301,10 +302,8 @@ def tracks(_):
 
 
 def table(_):
-    rows = pd.DataFrame(
-        [[0, 1, 10, 12], [0, 2, 42, 40], [1, 1, 16, 24], [1, 2, 50, 30], [2, 1, 28, 27], [2, 2, 46, 15]],
-        columns=["frame", "track", "x", "y"],
-    )  # fmt: skip
+    positions = {"x": [10, 42, 16, 50, 28, 46], "y": [12, 40, 24, 30, 27, 15]}
+    rows = pd.DataFrame({"frame": [0, 0, 1, 1, 2, 2], "track": [1, 2] * 3} | positions)
     figure, (left, right) = panels(2, width=7, height=2.6)
     colours = {1: BLUE, 2: VERMILION}
     cells = left.table(rows.to_numpy(), colLabels=rows.columns, bbox=(0, 0, 1, 1), cellLoc="center")
@@ -315,7 +314,12 @@ def table(_):
     for number, track in rows.groupby("track"):
         right.plot(track["x"], track["y"], "o-", color=colours[number], label=f"Track {number}")
         for row in track.itertuples():
-            right.text(row.x + 2, row.y - 1.5 - 2 * (number == 1), f"frame {row.frame}", color=colours[number])
+            right.text(
+                row.x + 2,
+                row.y - 1.5 - 2 * (number == 1),
+                f"frame {row.frame}",
+                color=colours[number],
+            )
     right.set(xlabel="x", ylabel="y", xlim=(0, 65), ylim=(0, 48))
     right.legend(loc="upper left")
     save(figure, "table")
@@ -345,7 +349,7 @@ def discs(_):
     rng = np.random.default_rng(3)
     angles = np.linspace(0, 2 * np.pi, 15)[:-1]
     ring = 40 * np.column_stack([np.cos(angles), np.sin(angles)]) + rng.normal(0, 1.5, (14, 2))
-    clump = np.array([[0, 0], [16, 3], [7, 16], [-10, 13], [-16, -4], [4, -16]]) + [92, 70]
+    clump = [[92, 70], [108, 73], [99, 86], [82, 83], [76, 66], [96, 54]]
     points = np.vstack([ring, clump])
     figure, row = panels(4, width=10, height=2.7)
     for axes, scale in zip(row, (10, 28, 85), strict=False):
@@ -388,7 +392,10 @@ def crocker(_):
 
 def posterior(folders):
     model = bf.load(folders.tutorial("fit") / "out").models["vicsek"]
-    truths = {"speed": (0.8, "Speed (µm/min)"), "coupling": (0.08, "Rate of turning towards neighbours (1/min)")}
+    truths = {
+        "speed": (0.8, "Speed (µm/min)"),
+        "coupling": (0.08, "Rate of turning towards neighbours (1/min)"),
+    }
     save(posteriors(model, truths), "posterior")
 
 
@@ -487,7 +494,7 @@ def tutorial_necrosis(folders):
     folder = folders.tutorial("necrosis")
     volumes = pd.read_csv(folder / "cohort" / "indices.csv").query("dimensions == 3")
     figure, row = panels(3, height=2.9)
-    palette = plt.matplotlib.colors.ListedColormap(["white", PURPLE, ORANGE])
+    palette = ListedColormap(["white", PURPLE, ORANGE])
     for axes, kind, colour in zip(row, ("central", "scattered"), (BLUE, VERMILION), strict=False):
         labels = np.load(folder / "scans" / f"{kind}0_seg.npy")[24]
         axes.imshow(np.minimum(labels, 2), cmap=palette)
@@ -508,7 +515,9 @@ def tutorial_calibrate(folders):
         axes.plot(runs["rate"], runs[feature], ".", color=MID_GREY, label="Simulated colonies")
         axes.plot(runs.groupby("rate")[feature].mean(), color=DARK_GREY)
         axes.axhline(observed[feature].mean(), color=VERMILION, label="Mean of the observed")
-        axes.axvspan(result.low, result.high, color=BLUE, alpha=0.3, label="Estimate (95% interval)")
+        axes.axvspan(
+            result.low, result.high, color=BLUE, alpha=0.3, label="Estimate (95% interval)"
+        )
         axes.set(xlabel="rate", ylabel=feature)
     figure.legend(*row[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     save(figure, "tutorial-calibrate")
@@ -532,7 +541,10 @@ def tutorial_conditions(folders):
 
 def tutorial_wound(folders):
     folder = folders.tutorial("wound") / "closure"
-    save(report_figures(folder, "wound first frame", "wound last frame", "wound gap area"), "tutorial-wound")
+    save(
+        report_figures(folder, "wound first frame", "wound last frame", "wound gap area"),
+        "tutorial-wound",
+    )
 
 
 def tutorial_phases(folders):
@@ -559,17 +571,17 @@ def report(folders):
     browser = next(filter(None, map(shutil.which, BROWSERS)), None)
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=browser).new_page(
-            viewport={"width": 1000, "height": 900}
+            viewport={"width": 1060, "height": 900}
         )
         page.goto((output / "report.html").as_uri())
-        page.add_style_tag(content="main { padding-left: 48px !important; }")
+        page.add_style_tag(content="main { margin-left: 44px !important; width: 1000px; }")
         page.evaluate("document.querySelectorAll('#migration, #likeness').forEach(d => d.open = 1)")
         for number, selector in enumerate(REPORT_MARKS, start=1):
             page.locator(selector).first.evaluate(ADD_MARK, number)
         for name, selectors in REPORT_PARTS.items():
             first, last = (page.locator(selector).first.bounding_box() for selector in selectors)
             top, bottom = first["y"] - 8, last["y"] + last["height"] + 8
-            clip = {"x": 0, "y": top, "width": 1000, "height": bottom - top}
+            clip = {"x": 0, "y": top, "width": 1060, "height": bottom - top}
             picture = Image.open(io.BytesIO(page.screenshot(full_page=True, clip=clip)))
             save(picture, f"report-{name}")
 
@@ -601,7 +613,9 @@ DRAWINGS = [
 
 def main():
     drawings = {drawing.__name__: drawing for drawing in DRAWINGS}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("results", type=Path)
     parser.add_argument("data", type=Path)
     parser.add_argument("--work", type=Path, help="by default a temporary folder")
