@@ -59,14 +59,16 @@ def follow(command, undrawn, tmp_path, monkeypatch):
             elif language == "sh":
                 for words in commands_in(code):
                     if words[0] in ("fit", "phases", "necrosis", "calibrate"):
+                        options = () if "migration" in words else cheaper  # it takes no priors
                         for at in reversed(range(len(words))):
-                            if words[at].startswith("--") and words[at] in cheaper:
+                            if words[at].startswith("--") and words[at] in options:
                                 del words[at : at + 2]
-                        words += [*cheaper, "--workers", 1, "--quiet"]
+                        words += [*options, "--workers", 1, "--quiet"]
                     status, output, errors = command(*words)
                     assert status == 0, errors
             else:
-                assert blurred(code.splitlines()[0].rstrip(".")) in blurred(output)
+                first_sentence = re.split(r"\.\s|\n", code)[0]
+                assert blurred(first_sentence) in blurred(output)
 
     return run
 
@@ -80,6 +82,7 @@ def test_the_tutorial_of_fit(follow, monkeypatch):
     monkeypatch.setattr(bf, "fit", partial(bf.fit, map="off", predictive_runs=0))
     # The movie has no errors of measurement, and so few runs barely reach that end of the priors.
     follow("fit", "--runs", 110, "--prior", "localisation=0", "--prior", "jitter=0")
+    assert result_in("mechanisms")["mechanisms"]["polar"]["verdict"] == "needed"
     speed = result_in("out")["models"]["vicsek"]["parameters"]["speed"]
     assert (speed["median"], speed["unit"]) == (pytest.approx(0.8, rel=0.15), "µm/min")
 
