@@ -1,6 +1,7 @@
 """Each mechanism is found in walkers that have it, and no other is claimed."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -231,3 +232,8 @@ def test_one_cell_alone_is_fitted_and_can_show_persistence(dimensions):
     result = bf.fit(tracks, runs=20, workers=1, progress=False)
     assert [name for name, m in result.mechanisms.items() if m.is_needed] == ["persistence"]
     assert len(result.simulate().frame) == 600
+
+
+def test_a_handful_of_cells_at_the_edge_make_no_wall():
+    periodic = bf.read_tracks(Path(__file__).parents[2] / "examples" / "spots.csv")
+    assert "walls" not in needed(fit_of(periodic))

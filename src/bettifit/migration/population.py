@@ -63,7 +63,9 @@ def find_edge(table: StepTable) -> Edge:
     counted = ~np.isin(np.arange(len(table.first_rows)), outermost)
     visits, crossings = _visits(table, 0, band, counted)
     inner_visits, inner_crossings = _visits(table, 2 * band, 3 * band, counted)
-    usual = (inner_crossings + 0.5) / (inner_visits + 1)
+    # Few cells leave the control itself in doubt, so the evidence is averaged over that.
+    usual = betaincinv(inner_crossings + 0.5, inner_visits - inner_crossings + 0.5, QUANTILES)
+    usual = usual[:, None]
     walls, window = (
         logsumexp(xlogy(crossings, usual * share) + xlog1py(visits - crossings, -usual * share))
         for share in (PAST_WALLS, PAST_WINDOW)

@@ -124,7 +124,8 @@ def migration_of(
         index = int(runs.index[runs.visual_distance.argmin()])
         movie = problem.shown(simulator.tracks({}, stage.seed(index)))
         best = BestRun(stage=stage.name, index=index, parameters={}, movie=movie)
-    shown: dict[str, list[Tracks]] = {k: [m.best.movie.tracks] for k, m in rivals.items() if m.best}
+    # The best of a pilot's few runs would not do its model justice.
+    shown = {k: [m.best.movie.tracks] for k, m in rivals.items() if m.best and not m.was_stopped}
     shown[Migration.name] = [simulator.tracks({}, stage.seed(run)) for run in range(MEASURED_RUNS)]
     needed = needed_by(fit)
     model = ModelFit(

@@ -120,7 +120,8 @@ def _about_migration(
 
 
 def stated(probability: float) -> str:
-    """Write a probability to two decimals, never rounded to certainty or up to the threshold."""
+    """Write a probability to two decimals, rounded away from certainty and from its thresholds."""
     if not 0.01 <= probability <= 0.99:
         return "over 0.99" if probability > 0.5 else "under 0.01"
-    return f"{math.floor(probability * 100 + 1e-9) / 100:.2f}"
+    percent = round(probability * 100, 7)
+    return f"{(math.floor(percent) if percent > 50 else math.ceil(percent)) / 100:.2f}"
