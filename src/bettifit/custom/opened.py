@@ -89,7 +89,8 @@ class Watch:
             case "subprocess.Popen" | "os.system", _:
                 command = arguments[event == "subprocess.Popen"]
                 for text in command if isinstance(command, list) else [command]:
-                    words = [os.fsdecode(text), *shlex.split(os.fsdecode(text).partition(">")[0])]
+                    line = os.fsdecode(text).replace(os.sep, "/")  # shlex would drop backslashes
+                    words = [line, *shlex.split(line.partition(">")[0])]
                     self.name(word.rpartition("=")[2] for word in words)
             case "glob.glob", (pattern, _):
                 self._patterns.update(filter(None, [self._path_of(pattern)]))

@@ -272,7 +272,7 @@ def _in_3d(points: Any) -> Any:
 
 
 def _is_inside(path: Path) -> bool:
-    return not path.is_absolute() and ".." not in path.parts
+    return not path.anchor and ".." not in path.parts
 
 
 def _check_inside(name: str, *paths: Path) -> None:

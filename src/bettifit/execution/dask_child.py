@@ -11,17 +11,16 @@ from typing import Any
 import cloudpickle
 
 
-def serve(scratch: str, *search_path: str) -> None:
+def serve(worker: str, scratch: str, *search_path: str) -> None:
     """Run the tasks that arrive on standard input, and write their outcomes to standard output."""
     tempfile.tempdir, sys.path[:] = scratch, search_path
     # A model that reads or prints must not touch the pipes.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    worker = os.getppid()
     from bettifit.execution.parent_watchdog import exit_with_parent  # from the worker's search path
 
-    exit_with_parent(worker)
+    exit_with_parent(int(worker))
     with suppress(EOFError):
         while True:
             pickle.dump(_outcome(pickle.load(requests)), replies)

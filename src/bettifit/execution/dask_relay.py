@@ -76,8 +76,10 @@ class ChildProcess:
     def __init__(self, environment: dict[str, str]) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="bettifit-", ignore_cleanup_errors=True)
         script = str(Path(__file__).with_name("dask_child.py"))
+        # The child is told our id, since on Windows its parent may be a launcher of Python.
+        arguments = [str(os.getpid()), self._scratch.name, *map(os.path.abspath, sys.path)]
         self._process: Any = subprocess.Popen(
-            [sys.executable, "-P", script, self._scratch.name, *map(os.path.abspath, sys.path)],
+            [sys.executable, "-P", script, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | environment,

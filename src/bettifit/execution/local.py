@@ -22,7 +22,10 @@ T = TypeVar("T")
 
 BATCH_SECONDS = 3.0
 IDLE_SECONDS = 300  # for which a process waits for the next stage or study
-_THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
+_THREAD_VARIABLES = (
+    *(f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")),
+    "VECLIB_MAXIMUM_THREADS",  # for Apple's Accelerate, which threadpoolctl cannot limit
+)
 
 
 class Workers(Protocol):
@@ -140,7 +143,7 @@ def processes_for(requested: int | None, threads: int) -> int:
 
 def thread_limits(threads: int) -> dict[str, str]:
     """Return the environment in which numerical libraries start no more threads than this."""
-    return {f"{library}_NUM_THREADS": str(threads) for library in _THREAD_VARIABLES}
+    return dict.fromkeys(_THREAD_VARIABLES, str(threads))
 
 
 @contextmanager
