@@ -276,13 +276,13 @@ def _address_of(dask, worker):
     return {pid: address for address, pid in dask.client.run(os.getpid).items()}.get(worker.pid)
 
 
-@pytest.mark.parametrize("fate", [signal.SIGSTOP, signal.SIGKILL], ids=["frozen", "killed"])
+@pytest.mark.parametrize("fate", ["SIGSTOP", "SIGKILL"], ids=["frozen", "killed"])
 @pytest.mark.slow
 def test_a_scheduler_that_dies_is_reported(dask, workers, fate, tmp_path, monkeypatch):
     """The last of the tests that use it."""
     monkeypatch.setattr(dask_workers, "SILENT_SECONDS", 1)
     workers.submit(int).result()
-    dask.scheduler.send_signal(fate)
+    dask.scheduler.send_signal(signal.Signals[fate])
     with pytest.raises(bf.InputError, match="scheduler has stopped answering"):
         filled(tmp_path, 100, toy(), workers)
     dask.scheduler.send_signal(signal.SIGCONT)
@@ -418,6 +418,7 @@ def test_a_rejected_job_is_reported(command, queue, system, submit, directive):
     assert f"{submit} rejected a job. Check [cluster]. It said:\nno such queue" in errors
     assert directive in (script := (queue / "script").read_text())
     assert "02:00" in script
+    assert ("-S /bin/bash" in script) == (submit == "qsub")
     assert not list(queue.glob(".bettifit-jobs-*"))
 
 

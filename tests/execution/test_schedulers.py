@@ -16,8 +16,10 @@ DIRECTIVES = {
     "slurm": "--array=1-9%5 --cpus-per-task=6 --time=26:30:00 --mem=4096M --partition=long "
     "--account=lab --output=/out/logs/%A-%a.log",
     "lsf": '-J_"bettifit[1-9]%5" -n_6 -W_26:30 -M_4096MB -q_long -P_lab -o_/out/logs/%J-%I.log',
-    "pbs": "-J_1-9 -l_select=1:ncpus=6:mem=4096mb -l_walltime=26:30:00 -q_long -A_lab -r_y",
-    "sge": "-t_1-9 -tc_5 -pe_smp_6 -l_h_rt=26:30:00 -l_h_vmem=683M -q_long -P_lab -notify",
+    "pbs": "-J_1-9 -l_select=1:ncpus=6:mem=4096mb -l_walltime=26:30:00 -q_long -A_lab -r_y "
+    "-S_/bin/bash -V",
+    "sge": "-t_1-9 -tc_5 -pe_smp_6 -l_h_rt=26:30:00 -l_h_vmem=683M -q_long -P_lab "
+    "-l_s_rt=26:29:00 -S_/bin/bash -V",
 }
 
 
@@ -41,6 +43,13 @@ def test_each_system_gets_its_own_syntax(name):
     assert system.submissions(Path("a b.sh"), [range(2, 3), range(4, 7)]) == AGAIN[name]
     said = subprocess.check_output(["bash", "-c", script], env=os.environ | {system.INDEX: "4"})
     assert said == b"ready\nfill --part 4/9\n"
+
+
+@pytest.mark.parametrize(("walltime", "warnings"), [("1m", ["#$ -l s_rt=00:00:30"]), (None, [])])
+def test_grid_engine_warns_of_the_time_limit_and_of_nothing_else(walltime, warnings):
+    settings = ArraySettings(system="sge", walltime=walltime)
+    script = array_script(settings, ["true"], Path("/out/logs"), workers=1, threads=1)
+    assert [line for line in script.split("\n") if "s_rt" in line or "notify" in line] == warnings
 
 
 def test_a_named_parallel_environment_takes_the_place_of_smp():

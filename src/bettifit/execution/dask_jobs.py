@@ -36,7 +36,7 @@ LEAN = {
     "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "10s",
 }
 # It waits for its input to end, which even SIGKILL brings about. The last line lists the jobs.
-_CLEANUP = """trap '' HUP INT TERM; folder=$1; shift; jobs=$(tail -n 1)
+_CLEANUP = """trap '' HUP INT TERM USR1 USR2; folder=$1; shift; jobs=$(tail -n 1)
 [ -z "$jobs" ] || "$@" $jobs; rm -rf -- "$folder"
 """
 
@@ -109,6 +109,7 @@ class ClusterJobs:
             (path := self._folder / name).touch(0o600)
             path.write_text(credentials[name])
             arguments += [f"--tls-{name.replace('_', '-')}", str(path)]
+        directives = [*system.common_options(cluster.cores), *cluster.directives]
         job = self._job(
             self.address,
             name="worker",
@@ -122,7 +123,7 @@ class ClusterJobs:
             interface=cluster.interface and shlex.quote(cluster.interface),
             python=shlex.quote(cluster.python or sys.executable),
             log_directory=".",  # of the submission, since a directive's path cannot hold a space
-            job_extra_directives=[*system.slot_options(cluster.cores), *cluster.directives] or None,
+            job_extra_directives=directives or None,
             job_script_prologue=[
                 f"cd {shlex.quote(str(Path.cwd()))}",
                 *(f"export {name}={value}" for name, value in LEAN.items()),

@@ -1,7 +1,6 @@
 """The batch systems: how each spells its resources and commands, and the script of a job array."""
 
 import math
-import os
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,10 @@ from typing import ClassVar
 from bettifit._utils.errors import InputError
 from bettifit.execution.local import thread_limits
 from bettifit.execution.settings import ArraySettings, QueueSettings, is_plain
+
+# PBS and Grid Engine may ignore a script's first line, and pass on no variables unless asked.
+_BASH_AND_ENVIRONMENT = ("-S /bin/bash", "-V")
+_WARNING_SECONDS = 60  # before Grid Engine's time limit
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,8 @@ class BatchSystem:
         """Yield the options that every part of an array is submitted with."""
         raise NotImplementedError
 
-    def slot_options(self, cores: int) -> Iterator[str]:
-        """Yield the options for cores and memory that dask-jobqueue does not write by itself."""
+    def common_options(self, cores: int) -> Iterator[str]:
+        """Yield the options that a part and a Dask worker both need, and dask-jobqueue omits."""
         yield from ()
 
     def submissions(self, script: Path, parts: Sequence[range] | None = None) -> list[str]:
@@ -85,7 +88,7 @@ class Slurm(BatchSystem):
     DASK_JOB = "dask_jobqueue.slurm:SLURMJob"
 
     def list_command(self) -> str:
-        return f"squeue --all -h -o %i -u {os.getuid()}"
+        return "squeue --all -h -o %i --me"
 
     def array_option(self, parts: Sequence[range]) -> str:
         return f"--array={listing(parts)}{self._throttle}"
@@ -131,7 +134,7 @@ class Pbs(BatchSystem):
         return f"-J {first}-{last}" if last > first else f"-J {first}-{first + 1}:2"
 
     def part_options(self, cores: int, log: str) -> Iterator[str]:
-        yield from ("-N bettifit", "-S /bin/bash", "-V", "-r y", "-j oe", f"-o {log}")
+        yield from ("-N bettifit", *self.common_options(cores), "-r y", "-j oe", f"-o {log}")
         yield "".join([f"-l select=1:ncpus={cores}", *self._if_set(memory=":mem={}mb")])
         yield from self._if_set(
             walltime="-l walltime={}",
@@ -139,6 +142,9 @@ class Pbs(BatchSystem):
             account="-A {}",
             at_once="-W max_run_subjobs={}",
         )
+
+    def common_options(self, cores: int) -> Iterator[str]:
+        yield from _BASH_AND_ENVIRONMENT
 
 
 class Sge(BatchSystem):
@@ -152,13 +158,18 @@ class Sge(BatchSystem):
         return f"-t {parts[0][0]}-{parts[0][-1]}"
 
     def part_options(self, cores: int, log: str) -> Iterator[str]:
-        yield from ("-N bettifit", "-S /bin/bash", "-V", "-notify", "-j y", f"-o {log}")
-        yield from self.slot_options(cores)
+        # Without -notify, which would announce a mere suspension with the signal of the time limit.
+        yield from ("-N bettifit", *self.common_options(cores), "-j y", f"-o {log}")
+        if minutes := self.resources.minutes:
+            # h_rt kills with no warning, while s_rt sends SIGUSR1.
+            warning = max(60 * minutes - _WARNING_SECONDS, 30 * minutes)
+            yield f"-l s_rt={warning // 3600:02d}:{warning // 60 % 60:02d}:{warning % 60:02d}"
         yield from self._if_set(
             walltime="-l h_rt={}", queue="-q {}", account="-P {}", at_once="-tc {}"
         )
 
-    def slot_options(self, cores: int) -> Iterator[str]:
+    def common_options(self, cores: int) -> Iterator[str]:
+        yield from _BASH_AND_ENVIRONMENT
         names_environment = any("-pe" in line.split() for line in self.resources.directives)
         if cores > 1 and not names_environment:
             yield f"-pe smp {cores}"

@@ -9,8 +9,10 @@ from contextlib import contextmanager
 
 from bettifit._utils.errors import Stopped
 
-# SLURM and PBS send the first before they kill a job; LSF and Grid Engine the second.
-STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGUSR2") if hasattr(signal, name)]
+# Before they kill a job, SLURM and PBS send the first, Grid Engine the second and LSF the third.
+STOP_SIGNALS = [
+    getattr(signal, name) for name in ("SIGTERM", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)
+]
 GRACE_SECONDS = 5  # for workers to hand in what they have
 
 

@@ -164,14 +164,15 @@ def test_a_part_repeats_the_run_of_a_lost_worker(whole, when):
     assert contents(output) == whole
 
 
-def test_a_signal_at_the_time_limit_keeps_every_finished_run(whole, command):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGUSR1"])
+def test_a_signal_at_the_time_limit_keeps_every_finished_run(whole, command, name):
     Path("fault-20").write_text(
-        "try: os.kill(os.getppid(), signal.SIGTERM); time.sleep(99)\nexcept BaseException: pass"
+        f"try: os.kill(os.getppid(), signal.{name}); time.sleep(99)\nexcept BaseException: pass"
     )
     status, _, err = command("bank", "fill", output := planned())
-    assert (status, "the same command resumes" in err) == (143, True)
+    assert (status, "the same command resumes" in err) == (128 + signal.Signals[name], True)
     assert (bf.bank_status(output).done, list(output.rglob(".partial*"))) == (20, [])
-    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    assert signal.getsignal(signal.Signals[name]) == signal.SIG_DFL
     bf.fill_bank(output, progress=False)
     assert [run for run, count in begun().items() if count > 1] == [(1, 20)]
     assert contents(output) == whole
