@@ -114,7 +114,7 @@ def _read_lines(path: Path) -> Iterator[Floats]:
         if not line.endswith("\n"):
             raise InputError(f"{path}, line {number}: it is cut short. {_RUN_AGAIN}")
         try:
-            numbers = np.fromstring(line, sep=" ")
+            numbers = np.array(line.split(), np.float64)  # fromstring needs NumPy 2.3 to raise
         except ValueError:
             numbers = np.array([np.nan])
         if not np.isfinite(numbers).all():

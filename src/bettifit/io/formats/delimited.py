@@ -38,6 +38,9 @@ _CHARACTERS_SAMPLED = 100_000  # they settle the layout
 _ID_ROLES = {"track", "parent_track", "detection", "parent_detection"}
 _LABEL_ROLES = {"movie", "group", "condition", "cell_type", "length_unit", "time_unit"}
 _NEEDED = {"x", "y", "z", "frame", "time", "date", "track", "angle", "movie"}
+# Before 3.1, pandas may get the last digit of a float wrong unless it is asked not to.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 _MISSING = [*BLANKS, *map(str.upper, BLANKS), "NaN", "None"]
 
 
@@ -256,6 +259,7 @@ def _parse(
                 keep_default_na=False,
                 na_values=missing,
                 compression=None,
+                **_EXACT_FLOATS,
             )
     except UnicodeDecodeError as error:
         raise InputError(f"{source}: it mixes encodings. Save it again as UTF-8.") from error
