@@ -1,5 +1,7 @@
 """The errors that bettifit raises on purpose."""
 
+import re
+import shlex
 import sys
 
 
@@ -40,5 +42,14 @@ def install_command(extra: str) -> str:
 
     It names this Python, since another's pip would look for bettifit on PyPI, where it is not.
     """
-    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
-    return f'{python} -m pip install "bettifit[{extra}]"'
+    python, install = sys.executable, f'-m pip install "bettifit[{extra}]"'
+    if sys.platform != "win32":
+        return f"{shlex.quote(python)} {install}"
+    if re.fullmatch(r"[\w.:\\-]+", python):
+        return f"{python} {install}"
+    # PowerShell runs a quoted path only after &, which the Command Prompt refuses.
+    literal = re.sub("['’]", r"\g<0>\g<0>", python)
+    return (
+        f"& '{literal}' {install}\n"
+        f'That is for PowerShell. In the Command Prompt, run: "{python}" {install}'
+    )

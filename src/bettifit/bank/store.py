@@ -14,7 +14,7 @@ from filelock import FileLock
 from pydantic import JsonValue, ValidationError
 
 from bettifit._utils.errors import InputError
-from bettifit._utils.files import check_folder, write_bytes, write_text
+from bettifit._utils.files import check_folder, with_room, write_bytes, write_text
 from bettifit.bank.batches import (
     Batch,
     DamagedBatch,
@@ -32,6 +32,7 @@ from bettifit.bank.plan import FORMAT, Plan, StageEntry, digest, first_differenc
 from bettifit.bank.stages import Stage
 
 _BATCH_NAME = re.compile(r"(\d+)-(\d+)\.nc")
+MAX_BELOW_MODEL = 90  # characters in the path of a stage, its editions, its doubts and a file
 
 
 @dataclass(frozen=True)
@@ -254,7 +255,8 @@ def _by_name(stages: Iterable[StageEntry]) -> dict[tuple[str, str], StageEntry]:
 
 
 def _folder_of_model(bank: Path, model: str) -> Path:
-    return bank / quote(model, safe="").replace(".", "%2E")
+    name = quote(model, safe="").replace(".", "%2E")
+    return with_room(bank, len(name) + MAX_BELOW_MODEL) / name
 
 
 def folder_of_stage(bank: Path, stage: StageEntry) -> Path:

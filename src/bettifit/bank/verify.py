@@ -7,11 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from bettifit._utils.files import with_room
 from bettifit.bank.batches import DamagedBatch, read_batch, read_doubts, read_failures
 from bettifit.bank.plan import StageEntry
-from bettifit.bank.store import batches_in, folder_of_stage, gaps_between, set_aside
+from bettifit.bank.store import (
+    MAX_BELOW_MODEL,
+    batches_in,
+    folder_of_stage,
+    gaps_between,
+    set_aside,
+)
 
 STALE_SECONDS = 600  # a write takes seconds; the rest allows for machines whose clocks differ
+_MODEL_NAME = 60  # characters to allow for the name of a model's folder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +84,7 @@ def verify(banks: Sequence[Path], progress: Callable[[int, int], None]) -> Verif
         stage_folder
         for bank in banks
         for below in patterns
-        for stage_folder in sorted(bank.glob(below))
+        for stage_folder in sorted(with_room(bank, MAX_BELOW_MODEL + _MODEL_NAME).glob(below))
     ]
     batches: list[tuple[range | None, Path]] = []
     for folder in folders:

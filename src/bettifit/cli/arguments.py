@@ -1,5 +1,7 @@
 """From the words of a command to the arguments of a Python function."""
 
+import glob
+import os
 import re
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
@@ -9,6 +11,7 @@ from typing import Any
 from cyclopts import Parameter
 
 from bettifit._utils.errors import InputError
+from bettifit._utils.files import check_closed
 from bettifit.cli.options import PAIRS, SIZES
 
 OUTPUT = Parameter(name=["--output", "-o"])
@@ -40,12 +43,29 @@ def take_words_after_field(keywords: dict[str, Any]) -> list[str]:
     return words[len(sides) :]
 
 
+def expanded(paths: Sequence[Path]) -> list[Path]:
+    """Replace each pattern such as `*.csv` by its files, which no shell of Windows does."""
+    return [file for path in paths for file in _matches_of(path)]
+
+
+def _matches_of(path: Path) -> list[Path]:
+    if not {"*", "?"} & set(str(path)) or os.path.lexists(path):
+        return [path]
+    from bettifit.bank.inputs import is_clutter  # such as the ~$ file of an open workbook
+
+    pattern = str(path.expanduser()).replace("[", "[[]")  # brackets are common in names
+    found = map(Path, sorted(glob.glob(pattern)))  # noqa: PTH207 (the pattern may be absolute)
+    if not (files := [file for file in found if not is_clutter(Path(file.name))]):
+        raise InputError(f"{path}: no file matches this pattern. Check the folder and the ending.")
+    return files
+
+
 def study_arguments(
     study: str, files: Sequence[Path], options: Mapping[str, object]
 ) -> tuple[list[Path], dict[str, Any]]:
     """Return the data and the keywords of a study, with the folder that it is to write."""
     keywords = as_keywords(options)
-    data = [*files, *map(Path, take_words_after_field(keywords))]
+    data = expanded([*files, *map(Path, take_words_after_field(keywords))])
     # A study file names its own folder.
     if "output" not in keywords and not any(file.suffix.lower() == ".toml" for file in data):
         if study not in DEFAULT_OUTPUTS:
@@ -90,3 +110,4 @@ def check_output(path: Path, *, overwrite: bool) -> None:
         raise InputError(f"{path}: this file exists. Name another, or add --overwrite.")
     if not path.parent.is_dir():
         raise InputError(f"{path.parent}: there is no such folder. Create it first.")
+    check_closed(path)

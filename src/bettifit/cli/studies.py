@@ -7,7 +7,7 @@ import bettifit as bf
 from bettifit._utils.errors import InputError
 from bettifit._utils.files import replacing
 from bettifit.cli import text
-from bettifit.cli.arguments import OUTPUT, as_keywords, check_output, study_arguments
+from bettifit.cli.arguments import OUTPUT, as_keywords, check_output, expanded, study_arguments
 from bettifit.cli.options import (
     CalibrateOptions,
     DemoOptions,
@@ -54,7 +54,8 @@ def measure(*data: Path, quiet: bool = False, **options: Unpack[MeasureOptions])
     quiet
         Show no progress.
     """
-    print(text.format_measures(bf.measure(data, progress=not quiet, **as_keywords(options))))
+    result = bf.measure(expanded(data), progress=not quiet, **as_keywords(options))
+    print(text.format_measures(result))
 
 
 def fit(
@@ -102,7 +103,7 @@ def init(
     if output.suffix.lower() != ".toml":
         raise InputError(f"{output}: a study's name must end in .toml.")
     check_output(output, overwrite=overwrite)
-    draft = bf.draft_study(data, folder=output.parent, **as_keywords(reading))
+    draft = bf.draft_study(expanded(data), folder=output.parent, **as_keywords(reading))
     with replacing(output, overwrite=overwrite) as partial:
         partial.write_text(draft, encoding="utf-8")
     print(f"Wrote {output}. Edit it, then try it with: bettifit fit {output} --dry-run")

@@ -6,6 +6,7 @@ import math
 import operator
 import pickle
 import pkgutil
+import sys
 import time
 import uuid
 from collections.abc import Callable, Coroutine
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_ON_WINDOWS = sys.platform == "win32"
 CONNECT_SECONDS = 10
 SILENT_SECONDS = 60  # after which a scheduler is taken for dead
 BATCHES_A_SECOND = 4  # from all workers together, as each is a file
@@ -124,6 +126,11 @@ class DaskWorkers:
         self._started.close()
 
     def _start(self) -> None:
+        if isinstance(self._where, ClusterSettings) and _ON_WINDOWS:
+            raise InputError(
+                "This study has a [cluster] table, and Windows cannot submit its jobs. Run it on "
+                "the cluster's login node, or simulate here with --scheduler local."
+            )
         for module in ("distributed", "dask_jobqueue", "cryptography"):
             needed = module == "distributed" or isinstance(self._where, ClusterSettings)
             if needed and not find_spec(module):

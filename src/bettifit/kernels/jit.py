@@ -221,7 +221,7 @@ def _is_temporary(folder: Path) -> bool:
 
 def _require_trusted(folder: Path) -> None:
     """Refuse a temporary folder that another user could fill, since what it holds would be run."""
-    if _is_temporary(folder):
+    if sys.platform != "win32" and _is_temporary(folder):
         status = folder.lstat()
         if status.st_uid != os.getuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
             raise PermissionError(folder)

@@ -24,7 +24,7 @@ from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
 from pydantic import AfterValidator, BaseModel, ValidationError
 
 from bettifit._utils.errors import InputError
-from bettifit._utils.files import check_folder, write_text
+from bettifit._utils.files import check_closed, check_folder, write_text
 
 CLAIM = "study.json"
 EXPORT = "export"  # holds the export of the folder's result, unless the user puts it elsewhere
@@ -33,9 +33,12 @@ SET_ASIDE = "set-aside"  # holds new files that could not be put in their places
 PRIVATE = ".bettifit"
 _DISCARDED = f"{PRIVATE}/old"
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)  # as some network drives answer
+_TOO_LONG = (errno.ENAMETOOLONG, errno.ENOENT)  # the second is Windows' answer
+MAX_NAME = 80  # characters to allow for a file's path within the folder
 
 # Each kind of output has a record of its own, so several may share a folder.
 Kind = Literal["result", "dry-run", "export", "tumour", "array"]
+_EXPORTABLE = ("result", "tumour")
 
 
 def _check_inside(name: str) -> str:
@@ -87,7 +90,10 @@ class OutputFolder:
 
     @contextmanager
     def claimed(self) -> Iterator[Self]:
-        """Refuse other commands within the block. If nothing is written, no trace is left."""
+        """Refuse other commands within the block. If nothing is written, no trace is left.
+
+        A folder whose files could not be replaced is refused here, before any work.
+        """
         check_folder(self.path)
         created = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
         try:
@@ -95,6 +101,9 @@ class OutputFolder:
                 try:
                     self._finish_or_discard()
                     self.staging.mkdir()
+                    self._check_room()
+                    for name in self._replaceable_files():
+                        check_closed(self.path / name)
                     yield self
                 finally:
                     self._finish_or_discard()
@@ -147,7 +156,7 @@ class OutputFolder:
         old = [name for name in present if name in leaving or present[name] == recorded[name]]
         differs = any(present[name] != staged.get(name) for name in old if name != CLAIM)
         kept = _next_numbered_folder(self.path / PREVIOUS) if differs else None
-        if differs and self.kind in ("result", "tumour"):
+        if differs and self.kind in _EXPORTABLE:
             old += self._exported_files()  # or they would pass for the new result's
         if (self.path / self._record_name).exists():
             old.append(self._record_name)
@@ -179,6 +188,29 @@ class OutputFolder:
             ).files
         except (FileNotFoundError, ValidationError):
             return None
+
+    def _check_room(self) -> None:
+        """Refuse a folder so deep that the system would not take the paths of its files."""
+        probe = self.staging / ("x" * MAX_NAME)
+        try:
+            probe.touch()
+        except OSError as error:
+            if error.errno not in _TOO_LONG:
+                raise
+            raise InputError(
+                f"{self.path}: this folder's whole path has {len(str(self.path.absolute()))} "
+                "characters, which leaves too few for the names of its files. Choose an output "
+                "folder with a shorter path."
+            ) from None
+        probe.unlink()
+
+    def _replaceable_files(self) -> list[str]:
+        """Return the files that a new output would move, without reading them."""
+        names = list(self._recorded_digests() or ())
+        if self.kind in _EXPORTABLE:
+            exported = OutputFolder(self.path / EXPORT, "export")._recorded_digests()
+            names += [f"{EXPORT}/{name}" for name in exported or ()]
+        return names
 
     def _exported_files(self) -> list[str]:
         """Return the files of the export in this folder that nobody has edited, and its record."""

@@ -32,7 +32,7 @@ def initial_config(movie_set: MovieSet, folder: Path) -> str:
     """Return the text of a study of these movies, which is to be saved in `folder`."""
     movies, settings, control = movie_set.movies, movie_set.settings, movie_set.control
     problem = movie_set.problems(folder)[0]
-    files = [Path(os.path.relpath(file, folder)).as_posix() for file in settings.data]
+    files = [_seen_from(folder, file).as_posix() for file in settings.data]
     lines = [
         "# Try this study with `bettifit fit FILE --dry-run`; run it with `bettifit fit FILE`.",
         "",
@@ -83,6 +83,13 @@ def _found(movie: Tracks) -> str:
         "{source} ({format}): {detections:,} detections, {tracks:,} tracks, {frames:,} frames, "
         "{dimensions}D".format_map(facts)
     )
+
+
+def _seen_from(folder: Path, file: Path) -> Path:
+    try:
+        return Path(os.path.relpath(file, folder))
+    except ValueError:  # on Windows, no relative path leads to another drive
+        return file.absolute()
 
 
 def _priors(problem: FitProblem) -> Iterator[str]:
