@@ -6,8 +6,8 @@ It installs this checkout with the Windows wheels of its libraries. It then runs
 a `fit` that it kills and resumes, `export`, `init` across drives, and the tests that matter most on
 Windows. It needs `wine` and `uv` on the PATH.
 
-Wine 8 also needs `x86_64-w64-mingw32-gcc`. Its own C library lacks functions that NumPy calls, so it
-needs a Python with Microsoft's `ucrtbase.dll` beside it, as conda's builds for win-64 have.
+Wine 8 also needs `x86_64-w64-mingw32-gcc`. Its own C library lacks functions that NumPy calls, so
+it needs a Python with Microsoft's `ucrtbase.dll` beside it, as conda's builds for win-64 have.
 """
 
 import argparse

@@ -1,5 +1,6 @@
 """What differs on Windows and Macs, tested on any system."""
 
+import ast
 import os
 import shlex
 import sys
@@ -79,6 +80,19 @@ def test_no_bound_excludes_what_colab_has():
     pins = [line.split("==") for line in lines if not line.startswith("#")]
     assert ["pandas", "2.2.3"] in pins
     assert [pin for pin in pins if not admits(*pin, sys_platform="linux")] == []
+
+
+def test_every_search_of_text_says_what_a_missing_cell_gives():
+    """Without `na`, pandas 2 answers NaN for a missing cell, which then counts as a match."""
+    unsaid = [
+        f"{file.name}:{call.lineno}"
+        for file in (ROOT / "src/bettifit/io").rglob("*.py")
+        for call in ast.walk(ast.parse(file.read_bytes()))
+        if isinstance(call, ast.Call)
+        and ast.unparse(call.func).endswith((".str.match", ".str.fullmatch", ".str.contains"))
+        and "na" not in {keyword.arg for keyword in call.keywords}
+    ]
+    assert unsaid == []
 
 
 def test_only_intel_macs_are_held_to_an_older_numba():

@@ -190,8 +190,11 @@ class Tracks:
         import pandas as pd
 
         def look_up(values: NDArray[Any], codes: Ints) -> Any:
-            blanks = (codes < 0).any()
-            return pd.array(values).take(codes, allow_fill=True) if blanks else values[codes]
+            if not (codes < 0).any():
+                return values[codes]
+            # Python's integers are those that pass 64 bits, into which pandas 2 would force them.
+            are_huge = len(values) > 0 and isinstance(values[0], int)
+            return pd.array(values, object if are_huge else None).take(codes, allow_fill=True)
 
         ids = np.arange(self.track.max(initial=0) + 1) if self.track_ids is None else self.track_ids
         columns = {

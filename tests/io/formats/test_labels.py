@@ -69,7 +69,7 @@ def test_a_label_is_centred_on_its_pixels_and_scaled_along_each_axis(save, kind)
 
 def test_imagejs_calibration_is_kept_in_one_unit(save):
     metadata = {"unit": "micron", "yunit": "nm"}
-    path = save(ONE_LABEL, "tif", imagej=True, resolution=(2, 1 / 2000), metadata=metadata)
+    path = save(ONE_LABEL, "tif", imagej=True, resolution=((2, 1), (1, 2000)), metadata=metadata)
     facts = bf.inspect(path)
     assert (facts["extent"], facts["length_unit"]) == ({"x": [1.25] * 2, "y": [2, 2]}, "µm")
 

@@ -29,10 +29,10 @@ def _marked(table: Table, column: int, mark: str, *, named: bool) -> Bools:
         return np.zeros(len(cells), bool)
     codes, distinct = pd.factorize(cells)
     text = trimmed(pd.Series(distinct)).str.lower()
-    other = text.notna() & ~text.str.fullmatch(f"{_YES}|{_NO}")
+    other = text.notna() & ~text.str.fullmatch(f"{_YES}|{_NO}", na=False)
     if named:
         table.refuse(column, np.append(other, False)[codes], "is not yes or no. Write 1 or 0.")
-    return np.append(text.str.fullmatch(mark).to_numpy(bool) & ~other.any(), False)[codes]
+    return np.append(text.str.fullmatch(mark, na=False).to_numpy(bool) & ~other.any(), False)[codes]
 
 
 _STATISTICS = (
@@ -57,13 +57,13 @@ def without_totals(table: Table, keys: Iterable[int] = (), axes: Iterable[int] =
     last, is_total = table.rows.tail(_TAIL_ROWS), np.zeros(len(table.rows), bool)
     for _, cells in last.select_dtypes(exclude="number").items():
         text = trimmed(cells)
-        named = text.str.fullmatch(TOTAL_WORDS) & ~text.duplicated(keep=False)
+        named = text.str.fullmatch(TOTAL_WORDS, na=False) & ~text.duplicated(keep=False)
         closing = (named | text.isna())[::-1].cummin()[::-1]
         is_total[len(is_total) - len(last) :] |= (named & closing).to_numpy(bool)
     for column in keys:
         if table.rows[column].dtype.kind == "O":
             codes, distinct = pd.factorize(table.rows[column])
-            named = trimmed(pd.Series(distinct)).str.fullmatch(_SUBTOTAL)
+            named = trimmed(pd.Series(distinct)).str.fullmatch(_SUBTOTAL, na=False)
             if not named.all():
                 is_total |= np.append(named.to_numpy(bool), False)[codes]
     table = table.without(is_total, "summary row")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bettifit._utils.arrays import Ints
 from bettifit.data.tracks import UNTRACKED
-from bettifit.io.tables.table import MISSING_WORDS, Table, trimmed
+from bettifit.io.tables.table import MISSING_WORDS, Table, as_text, trimmed
 
 _MAX_TYPO_SHARE = 0.15  # of the rows that have the usual spelling
 _NO_TRACK = r"un(tracked|linked|assigned)|no[t _-]*(track(ed)?|id)|-?inf"
@@ -66,14 +66,14 @@ def movie_codes(cells: "pd.Series[Any]") -> tuple[Ints, list[str]]:
     counts = pd.Series(np.bincount(codes[codes >= 0]))
     usual = counts.groupby(keys).transform("idxmax")
     is_typo = counts < _MAX_TYPO_SHARE * counts.groupby(keys).transform("max")
-    meant = usual.where(is_typo, counts.index)
+    meant = usual.where(is_typo, counts.index.to_numpy())
     merged, kept = pd.factorize(meant)
     return np.append(merged, -1)[codes], [labels[code] for code in kept]
 
 
 def _normalise_text(text: "pd.Series[str]") -> "pd.Series[str]":
     """Remove the differences that nobody can see, in the spaces and accents of text."""
-    return text.str.normalize("NFC").str.split().str.join(" ").astype("str")
+    return as_text(text.str.normalize("NFC").str.split().str.join(" "))
 
 
 def _as_ids(cells: "pd.Series[Any]") -> "pd.Series[Any]":
@@ -83,7 +83,7 @@ def _as_ids(cells: "pd.Series[Any]") -> "pd.Series[Any]":
     if cells.dtype.kind == "f" and ((cells % 1 == 0) & (cells.abs() < 2**53)).all():
         return _as_ids(cells.astype(np.int64))
     text = trimmed(cells)
-    text = text.mask(text.str.fullmatch(f"{MISSING_WORDS}|{_NO_TRACK}", case=False))
+    text = text.mask(text.str.fullmatch(f"{MISSING_WORDS}|{_NO_TRACK}", case=False, na=False))
     # One blank cell makes pandas write the other ids as 7.0.
     whole = text.str.extract(r"^([-+]?\d{1,100})(?:[.,]0+)?$", expand=False)
     if whole.count() < text.count():

@@ -42,7 +42,7 @@ def unlisted_columns(detections: Detections) -> list[int]:
         return columns
     if not reused and (columns := _dividing_columns(detections)):
         labels = pd.unique(
-            detections.table.rows[columns].drop_duplicates().astype("str").sum(axis=1)
+            detections.table.rows[columns].drop_duplicates().astype("string").fillna("").sum(axis=1)
         )
         if all(map(_WELL_OR_FILE.fullmatch, labels)):
             return columns

@@ -202,8 +202,8 @@ def _odd_ids(ids: NDArray[Any]) -> Ints:
         ends = {0, 1, len(ids) - 1} & set(range(len(ids)))
         return np.array([code for code in ends if _is_sentinel(float(ids[code]))], np.int64)
     text = pd.Series(ids).astype("str")
-    wordy = ~text.str.contains(r"\d")
-    odd = text.str.fullmatch(rf"{_SENTINEL.pattern}|.*\D-1") | (
+    wordy = ~text.str.contains(r"\d", na=False)
+    odd = text.str.fullmatch(rf"{_SENTINEL.pattern}|.*\D-1", na=False) | (
         wordy if wordy.sum() <= _MAX_KINDS else False
     )
     return np.flatnonzero(odd)[:_MAX_KINDS]

@@ -95,7 +95,9 @@ def guess_columns(table: Table, known: dict[str, int]) -> ColumnGuess:
 def _is_numeric(cells: "pd.Series[float]") -> bool:
     if cells.dtype.kind in "iuf":
         return True
-    return bool(trimmed(cells).dropna().str.fullmatch(r"[-+]?[\d.,]+([eE].*)?").mean() > 0.9)
+    return bool(
+        trimmed(cells).dropna().str.fullmatch(r"[-+]?[\d.,]+([eE].*)?", na=False).mean() > 0.9
+    )
 
 
 def _group_alike(values: dict[int, Floats], one: int, other: int) -> bool:

@@ -182,13 +182,13 @@ def _has_words(cells: "pd.Series[str]") -> Bools:
     if cells.dtype.kind in "iuf":
         return np.zeros(len(cells), bool)
     text = trimmed(cells)
-    return (text.notna() & ~text.str.match(_NUMBER)).to_numpy(bool)
+    return (text.notna() & ~text.str.match(_NUMBER, na=False)).to_numpy(bool)
 
 
 def _lacks_number(cells: "pd.Series[str]") -> Bools:
     if cells.dtype.kind in "iuf":
         return cells.isna().to_numpy(copy=True)
-    return ~trimmed(cells).str.match(_NUMBER).to_numpy(bool)
+    return ~trimmed(cells).str.match(_NUMBER, na=False).to_numpy(bool)
 
 
 def without_headings(table: Table, columns: Mapping[str, int]) -> Table:
@@ -204,7 +204,9 @@ def without_headings(table: Table, columns: Mapping[str, int]) -> Table:
         else np.zeros(len(table.rows), bool)
     )
     comments = _lacks_number(table.rows[x])
-    comments[comments] = trimmed(table.rows.iloc[comments, 0]).str.fullmatch(r"[#%]+( .*)?")
+    comments[comments] = trimmed(table.rows.iloc[comments, 0]).str.fullmatch(
+        r"[#%]+( .*)?", na=False
+    )
     between = _lacks_number(table.rows[y])
     for column in [x] if time_column is None else [x, time_column]:
         rows = np.flatnonzero(between & ~titles)
@@ -220,7 +222,8 @@ def without_headings(table: Table, columns: Mapping[str, int]) -> Table:
     heading = text[y].isna() | beside_header | comments[rows]
     if "track" in columns:  # a row that names its track has only lost its position
         heading &= (
-            ~text[columns["track"]].str.match(_NUMBER).astype(bool) | (titles | comments)[rows]
+            ~text[columns["track"]].str.match(_NUMBER, na=False).astype(bool)
+            | (titles | comments)[rows]
         )
     titled = np.zeros(len(between), bool)
     titled[rows] = (heading & text.notna().any(axis=1)).to_numpy(bool)

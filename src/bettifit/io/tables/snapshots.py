@@ -15,7 +15,7 @@ from bettifit.io.tables.detections import PointPattern
 from bettifit.io.tables.ids import id_codes
 from bettifit.io.tables.overlays import ROW_BLOCKS
 from bettifit.io.tables.roles import ROW_ORDER, guess_columns
-from bettifit.io.tables.table import Table
+from bettifit.io.tables.table import Table, as_text
 from bettifit.io.tables.timing import counts_frames
 
 _TIME_WORD = re.compile(
@@ -135,7 +135,7 @@ def _names_time(name: str) -> bool:
 def _ranks(values: "pd.Series[float]") -> Ints | None:
     """Number a column's values from 0, in order. Return None unless it is filled and varies."""
     numeric = values.dtype.kind in "iuf"
-    ranks, distinct = pd.factorize(values if numeric else values.astype("str"), sort=numeric)
+    ranks, distinct = pd.factorize(values if numeric else as_text(values), sort=numeric)
     return ranks if len(distinct) > 1 and ranks.min() >= 0 else None
 
 

@@ -238,7 +238,7 @@ class Table:
     def _parse(self, column: int, nothing: str = "") -> "pd.Series[Any]":
         text = self.text(column).str.normalize("NFKC").str.replace("−", "-")
         if nothing:
-            text = text.mask(text.str.fullmatch(nothing, case=False))
+            text = text.mask(text.str.fullmatch(nothing, case=False, na=False))
         if self.decimal == ",":
             # A point then marks thousands. Swapping the two makes such a cell fail below.
             swapped = text.str.translate(str.maketrans(",.", ".,"))
@@ -248,7 +248,7 @@ class Table:
         if self.decimal == "." and unread.any():
             self.refuse(
                 column,
-                unread & (unread.cumsum() == 1) & text.str.fullmatch(THOUSANDS),
+                unread & (unread.cumsum() == 1) & text.str.fullmatch(THOUSANDS, na=False),
                 "has a comma that could mark decimals or thousands. Save numbers with a decimal "
                 "point and no thousands separator.",
             )
@@ -289,7 +289,12 @@ class Table:
         return InputError(f"{self.source}: {message}")
 
 
+def as_text(cells: "pd.Series[Any]") -> "pd.Series[str]":
+    """Return cells as text. Missing ones stay missing, which `astype` ensures only in pandas 3."""
+    return cells.astype("str").mask(cells.isna())
+
+
 def trimmed(cells: "pd.Series[Any]") -> "pd.Series[str]":
     """Return cells as text without outer spaces. Those that spell a blank become missing."""
-    text = cells.astype("str").str.strip()
+    text = as_text(cells).str.strip()
     return text.mask(text.str.lower().isin(BLANKS))

@@ -57,7 +57,7 @@ def holds_clock_times(table: Table, column: int) -> bool:
     cells = table.rows[column]
     if cells.dtype.kind in "iuf":
         return False
-    return bool(trimmed(cells.drop_duplicates()).str.fullmatch(_CLOCK_OR_DATE).any())
+    return bool(trimmed(cells.drop_duplicates()).str.fullmatch(_CLOCK_OR_DATE, na=False).any())
 
 
 def clock_times(
@@ -69,11 +69,11 @@ def clock_times(
     10:30 counts hours or minutes.
     """
     cells, date = table.text(column), table.choose("date")
-    if date is not None and cells.str.fullmatch(r"\d+:\d\d(:.*)?").any():
+    if date is not None and cells.str.fullmatch(r"\d+:\d\d(:.*)?", na=False).any():
         cells = table.text(date) + " " + cells
     codes, distinct = pd.factorize(cells)
     text, period = pd.Series(distinct), 0.0
-    if text.str.fullmatch(_CLOCK).any():
+    if text.str.fullmatch(_CLOCK, na=False).any():
         seconds, period = _clock_seconds(table, column, text, interval)
     else:
         seconds = _date_seconds(table, column, text)
@@ -92,10 +92,12 @@ def _clock_seconds(
     table: Table, column: int, text: "pd.Series[str]", interval: float | None
 ) -> tuple[Floats, float]:
     """Return the seconds that each text stands for, and those after which the clock restarts."""
-    short = text.str.fullmatch(_SHORT_CLOCK).to_numpy(bool)
+    short = text.str.fullmatch(_SHORT_CLOCK, na=False).to_numpy(bool)
     parts = text[short].str.replace(",", ".").str.split(":")
     sixtieths = np.array([60 * float(large) + float(small) for large, small in parts])
-    full = text.str.replace(r"(?<=\d),", ".", regex=True).where(text.str.fullmatch(_CLOCK) & ~short)
+    full = text.str.replace(r"(?<=\d),", ".", regex=True).where(
+        text.str.fullmatch(_CLOCK, na=False) & ~short
+    )
     seconds = np.array(pd.to_timedelta(full, errors="coerce").dt.total_seconds())
     period = SECONDS["d"]
     if short.any():
@@ -111,7 +113,7 @@ def _counts_minutes(
     table: Table, column: int, text: "pd.Series[str]", sixtieths: Floats, interval: float | None
 ) -> bool:
     """Tell whether times such as 10:30 are minutes and seconds, and not hours and minutes."""
-    if text.str.contains(r"[.,]").any():
+    if text.str.contains(r"[.,]", na=False).any():
         return True
     if unit := re.search(r"(?i)(?:[(\[_]|\s(?=\w+:))([hms])\w*(:\w+)?\W*$", table.names[column]):
         return unit[1].lower() != "h"
@@ -166,7 +168,7 @@ def _date_seconds(table: Table, column: int, text: "pd.Series[str]") -> Floats:
         dates = pd.to_datetime(text, format=form, dayfirst=dayfirst, utc=True, errors="coerce")
         return np.asarray((dates - dates.min()).dt.total_seconds())
 
-    if text.str.match(r"\d{4}").any():
+    if text.str.match(r"\d{4}", na=False).any():
         return elapsed("mixed")
     seconds = elapsed("mixed", dayfirst=True)
     if not np.array_equal(seconds, elapsed("mixed"), equal_nan=True):
