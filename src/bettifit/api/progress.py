@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from rich import progress as rich
 from rich.console import Console
@@ -58,5 +58,6 @@ def progress_bar(
             left = f", about {task.time_remaining:.0f} s left" if task.time_remaining else ""
             console.print(f"{did} {done:,} of {wanted:,} {things}{left}.")
 
-    with bar, when_compiling(_CompileNotice(console)):
+    # rich 13 ends even a disabled bar with an empty line.
+    with nullcontext() if bar.disable else bar, when_compiling(_CompileNotice(console)):
         yield report
