@@ -194,7 +194,8 @@ class Tracks:
                 return values[codes]
             # Python's integers are those that pass 64 bits, into which pandas 2 would force them.
             are_huge = len(values) > 0 and isinstance(values[0], int)
-            return pd.array(values, object if are_huge else None).take(codes, allow_fill=True)
+            array = pd.arrays.NumpyExtensionArray(values) if are_huge else pd.array(values)
+            return array.take(codes, allow_fill=True)
 
         ids = np.arange(self.track.max(initial=0) + 1) if self.track_ids is None else self.track_ids
         columns = {
