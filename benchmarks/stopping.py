@@ -34,21 +34,20 @@ class Trial:
 
     def judge(self, tracks, model):
         case = self.study.with_tracks(tracks)
-        row, needed = case.observed_row, None
-        if not case.settings.preset and (fit := migration.fitted(case.prepared, case.settings)):
-            needed = migration.needed_by(fit)
+        row = case.observed_row
+        of_steps = None if case.settings.preset else migration.fitted(case.prepared, case.settings)
         stages = [runs.stage for runs in self.first.runs.values()]
         runs = dict(zip(self.first.runs, case.simulate(stages), strict=True))
-        decided = pilot.judged(case, replace(self.first, runs=runs, teacher=self.first), needed)
+        decided = pilot.judged(case, replace(self.first, runs=runs, teacher=self.first), of_steps)
         kept = {k: runs[k] if k in decided.stopped else x for k, x in self.whole.runs.items()}
         early = Training(problems=[replace(case, pilot=decided)], runs=kept)
         if (key := frozenset(decided.stopped)) not in self.choices:
             self.choices[key] = early.choice if key else self.whole.choice
         early = replace(early, teacher=Learners({}, self.choices[key]))
-        out = {name for name in kept if self.is_ruled_out(case, name, needed or ())}
+        out = {name for name in kept if self.is_ruled_out(case, name, of_steps)}
         passed_on = {"whole": out, "early": out | set(decided.stopped)}
         return {
-            way: final(probabilities_from(training, row), () if needed is None else passed_on[way])
+            way: final(probabilities_from(training, row), passed_on[way] if of_steps else ())
             for way, training in {"whole": self.whole, "early": early}.items()
         } | {
             "is_stopped": model in decided.stopped,
@@ -56,12 +55,13 @@ class Trial:
             "runs": np.mean([each.attempts for each in kept.values()]),
         }
 
-    def is_ruled_out(self, case, model, needed):
+    def is_ruled_out(self, case, model, of_steps):
         """Judge by all the runs. A fit also looks at the habits of the best, and rules out more."""
         claimed, neighbours = case.candidates[model].claimed, case.prepared.seen.neighbours
         goodness = goodness_of(case, self.whole.runs[model], self.whole.posterior_of(model))
-        is_mimic = objection_to(claimed, neighbours, goodness) and migration.has_cue(needed)
-        return not goodness.passes or is_contradicted(claimed, neighbours, goodness) or is_mimic
+        objection = objection_to(claimed, neighbours, goodness)
+        reason = of_steps and migration.reason_against(of_steps, objection, [])
+        return not goodness.passes or is_contradicted(claimed, neighbours, goodness) or reason
 
 
 def final(probability, ruled_out):

@@ -23,7 +23,7 @@ from bettifit.models.migration.senses import CROWD, SENSES
 PERSISTENCE = Mechanism(
     name="persistence",
     layer=Layer.ALONE,
-    story="keep their direction",
+    story="hold their course from step to step",
     size="persistence",
     meaning="correlation between steps that are three or four frames apart",
     found="They keep their direction: steps 3 to 4 frames apart have a correlation of {size}.",

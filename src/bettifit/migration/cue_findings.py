@@ -73,6 +73,7 @@ def cue_findings(table: StepTable, cues: Cues, ruler: Ruler, axes: int) -> list[
             shown=cues.p_value[mechanism.name] <= CONTROL_LEVEL,
             draws=100 * share.draws(0).clip(max=1),
             detail=detail,
+            scope=" along x and y" if mechanism is TAXIS and axes < len(table.field) else "",
             further=further,
             arrows=arrows,
         )
@@ -125,7 +126,8 @@ def _about_taxis(
     for first, last in told:
         when = f" from frame {ruler.frame(first)} to {ruler.frame(last)}"
         when = "" if (first, last) == whole else when
-        words.append(f"along {axes_in_words(way_of((first, last)))}{when}")
+        size = f" (by {shares[first, last].value:.0%} of their path)" if len(told) > 1 else ""
+        words.append(f"along {axes_in_words(way_of((first, last)))}{when}{size}")
         frames = (ruler.frame(first), ruler.frame(last)) if when else None
         arrows.append(Arrow(way_of((first, last))[:2], frames=frames))
     parts = {

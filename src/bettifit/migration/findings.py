@@ -88,6 +88,7 @@ class Finding:
     look_alike: Mechanism | None = None  # another that would give the same evidence here
     draws: Floats  # of its size, in the movie's units
     detail: str = ""
+    scope: str = ""  # to which its upper bound is limited
     further: Mapping[str, Size] = field(default_factory=dict)  # its other parameters
     arrows: Sequence[Arrow] = ()
     units: Units = NO_UNITS
@@ -108,6 +109,12 @@ class Finding:
             draws=np.concatenate(known) if known else clearest.draws,
             is_of_clearest=not is_alike,
         )
+
+    @property
+    def story(self) -> str:
+        """Say what the cells do, in words that follow "cells that"."""
+        periods = {arrow.frames for arrow in self.arrows}
+        return self.mechanism.story + (" and then another" if len(periods) > 1 else "")
 
     @property
     def is_distinct(self) -> bool:
@@ -158,7 +165,7 @@ class Finding:
             return "the tracks are too few or too short to show any"
         if self.mechanism.unit == "%" and round(self.upper_bound) == 100:
             return f"the movie sets no limit on how far they {self.mechanism.story}"
-        return self.mechanism.bounded.format(bound=self._amount(self.upper_bound))
+        return self.mechanism.bounded.format(bound=self._amount(self.upper_bound)) + self.scope
 
     def to_dict(self) -> Record:
         """Return the layer and the size as result.json holds them."""

@@ -54,6 +54,7 @@ class MigrationFit:
     findings: dict[str, Finding]
     units: Units
     steps: int  # that were fitted
+    nothing_moves: bool  # whether the steps are all error of localisation
 
 
 def fit_migration(prepared: PreparedMovie, stated: Stated = NOTHING_STATED) -> MigrationFit | None:
@@ -134,7 +135,13 @@ def fit_migration(prepared: PreparedMovie, stated: Stated = NOTHING_STATED) -> M
         for name, each in findings.items()
         if not (is_overlay and each.mechanism.needs_one_field)
     }
-    return MigrationFit(model=model, findings=findings, units=ruler.units, steps=len(table))
+    return MigrationFit(
+        model=model,
+        findings=findings,
+        units=ruler.units,
+        steps=len(table),
+        nothing_moves=quality.nothing_moves,
+    )
 
 
 def _is_moot(finding: Finding, prepared: PreparedMovie, quality: Quality) -> bool:

@@ -90,6 +90,14 @@ def test_without_migration_the_nearest_model_goes_on_though_it_fails():
     assert (result.verdict, runs_of(result)) == ("none fits", {"random-walk": (160, False)})
 
 
+def test_cells_that_do_not_move_rule_out_a_model_that_moves():
+    rng = np.random.default_rng(0)
+    still = bf.Tracks.from_positions(rng.uniform(0, 99, (30, 2)) + rng.normal(0, 0.1, (40, 30, 2)))
+    result = bf.fit(still, models="random-walk,migration", **QUIET)
+    assert runs_of(result) == {"random-walk": (100, True)}
+    assert result.models["random-walk"].is_ruled_out
+
+
 def test_a_repeated_command_works_only_if_something_has_changed(tmp_path, monkeypatch, capsys):
     data, out, fits = tmp_path / "tracks.csv", tmp_path / "out", []
     walker_tracks(cells=12, frames=12).to_dataframe().to_csv(data, index=False)

@@ -70,13 +70,13 @@ def _advice(table: Table, columns: dict[str, int], sign: _Sign, *, tracked: bool
         counts = cells.dtype.kind in "iuf" and counts_frames(cells.to_numpy(np.float64))
         role = "frame" if counts else "time"
         return f"If it holds the {role}s, give {table.advice(**{role: name})}. {images}"
-    advice = "The table has no time: export it again with the frame or the time of each position."
+    advice = "export it again with the frame or the time of each position."
     if tracked and table.rows[columns["track"]].value_counts().nunique() == 1:
-        advice += (
-            " Its tracks are equally long, so if each has a row for every frame, in order, you "
-            f"can give {table.advice(frame=ROW_ORDER)}."
+        return (
+            "The table has no time, but its tracks are equally long. If each has a row for every "
+            f"frame, in order, give {table.advice(frame=ROW_ORDER)}. Otherwise, {advice}"
         )
-    return advice
+    return f"The table has no time: {advice}"
 
 
 def _repeated_id(table: Table, columns: dict[str, int]) -> str | None:

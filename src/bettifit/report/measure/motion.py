@@ -43,7 +43,10 @@ class MotionCharts:
             self.colours = style.condition_colours(design.control, design.conditions)
         self.mapped = design.conditions[:MAX_MAPPED_CONDITIONS]
         unit = "tracks" if self.is_one else "wells" if result.design else "movies"
-        self.band = f"A band is the 95% interval of the mean over {unit}."
+        self.band = (
+            f"A band is the 95% interval of the mean over {unit}. An arrowhead marks one that goes "
+            "beyond the axis."
+        )
         if len(self.colours) > figures.MAX_BANDS:
             self.band = f"A line is the mean over {unit}."
 

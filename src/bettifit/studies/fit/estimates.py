@@ -230,8 +230,8 @@ def model_fit(
         vanishing=[] if draws is None else candidate.vanishing(draws),
         convergence=inference.convergence.get(name),
     )
-    if stopped and stopped.is_contradicted:
-        return replace(fit, is_contradicted=True, objection=stopped.objection or fit.objection)
+    if stopped and stopped.objection:
+        return replace(fit, is_contradicted=True, objection=stopped.objection)
     return fit
 
 

@@ -99,7 +99,7 @@ def _judged(problem: FitProblem, runs: Runs, misfit: Misfit, alike: Floats) -> G
         feature = table.features[column]
         size = size_in_units(feature, observed[column], alike[:, column], problem.prepared, gap=gap)
         if not size and abs(gap) > 1:
-            size = f"The gap is {abs(gap):,.1f} times as wide as any in 19 of 20 simulations."
+            size = f"The difference is {abs(gap):,.1f} times the largest that is usual by chance."
         misses.append(Miss(feature, bool(gap > 0), than, size))
     return GoodnessOfFit(
         p_value=min([float(p_value), *alone.values()]),

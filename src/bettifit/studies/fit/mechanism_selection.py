@@ -43,7 +43,7 @@ class InclusionProbability:
         if self.probability >= SURE and not self.shown:
             if self.finding and self.finding.shown and self.finding.look_alike:
                 return f"{self.verdict}, since {self.finding.look_alike.name} would look the same"
-            return f"{self.verdict}, since no control confirms it"
+            return f"{self.verdict}, since tracks without it could look the same"
         return self.verdict
 
     @property

@@ -4,7 +4,7 @@ It is fitted by likelihood, so its only runs are from the posterior. It is the m
 when the simpler ones are ruled out.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -185,7 +185,7 @@ def _with_only(problem: FitProblem, fit: MigrationFit) -> FitProblem:
 
 def story_of(needed: list[Finding]) -> str:
     """Say what the cells do, in words that follow "cells that"."""
-    return in_a_list([finding.mechanism.story for finding in needed] or ["move at random"])
+    return in_a_list([finding.story for finding in needed] or ["move at random"])
 
 
 def _estimates(
@@ -217,28 +217,25 @@ def _shuffled(sizes: Mapping[str, Size], problem: FitProblem) -> dict[str, Size]
 
 def against(rivals: Mapping[str, ModelFit], result: MigrationResult) -> dict[str, ModelFit]:
     """Return the other models, with those ruled out that lack something which the cells need."""
-    needed = needed_by(result.fit)
-    return {name: _judged_by(needed, fit) for name, fit in rivals.items()}
+    return {name: _judged_by(result.fit, fit) for name, fit in rivals.items()}
 
 
-def _judged_by(needed: Sequence[Finding], fit: ModelFit) -> ModelFit:
+def _judged_by(of_steps: MigrationFit, fit: ModelFit) -> ModelFit:
     if not (fit.best and fit.fits) or fit.is_ruled_out:
         return fit
-    # Such a model can only mimic a cue, by an interaction that the cells do not show.
-    if fit.objection and has_cue(needed):
-        return replace(fit, is_contradicted=True)
-    if objection := objection_from([fit.best.movie.tracks], needed):
-        return replace(fit, objection=objection, is_contradicted=True)
+    if reason := reason_against(of_steps, fit.objection, [fit.best.movie.tracks]):
+        return replace(fit, objection=reason, is_contradicted=True)
     return fit
 
 
-def has_cue(needed: Sequence[Finding]) -> bool:
-    """Tell whether something steers the cells in a direction."""
-    return any(finding.mechanism in DIRECTED for finding in needed)
-
-
-def objection_from(runs: Iterable[Tracks], needed: Sequence[Finding]) -> str:
-    """Name a habit of the cells that all these runs of a model clearly lack, or say nothing."""
+def reason_against(of_steps: MigrationFit, objection: str, runs: Iterable[Tracks]) -> str:
+    """Say why the findings rule out a model, given any objection to it and its best runs."""
+    needed = needed_by(of_steps)
+    if of_steps.nothing_moves:
+        return "its cells move, and yours do not"
+    # Such a model can only mimic a cue, by an interaction that the cells do not show.
+    if objection and any(finding.mechanism in DIRECTED for finding in needed):
+        return objection
     habits = [finding for finding in needed if finding.mechanism.layer is Layer.ALONE]
     lacking = habits_lacking(runs, habits)
     return f"its cells do not {lacking[0].mechanism.story} as yours do" if lacking else ""

@@ -174,6 +174,8 @@ def about_likeness(result: MigrationResult) -> str:
     total, missed = len(likeness.traits), likeness.missed
     if not total:
         return "The tracks are too few to compare its runs with."
+    if not missed and result.model.fits is False:
+        return f"It misses only finer details, since its runs match all {total} measured traits."
     if not missed:
         return f"Its runs match all {total} traits that were measured."
     parts = [missed_by(trait, result.fit.units) for trait in missed[:MAX_MISSED]]

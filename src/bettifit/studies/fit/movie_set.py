@@ -14,7 +14,7 @@ from bettifit.data.setup import Scales
 from bettifit.data.tracks import Tracks
 from bettifit.execution.executor import Executor
 from bettifit.inference.checks import SURE
-from bettifit.migration.findings import Finding
+from bettifit.migration.fit import MigrationFit
 from bettifit.models import migration
 from bettifit.models.crawling import MECHANISMS
 from bettifit.observation.prepare import PreparedMovie
@@ -154,10 +154,10 @@ class MovieSet:
         ]
 
     def after_pilot(
-        self, group: Sequence[FitProblem], needed: Sequence[Finding] | None
+        self, group: Sequence[FitProblem], of_steps: MigrationFit | None
     ) -> Sequence[FitProblem]:
         """Return a group in which no model has more runs than a first look at the answer takes."""
-        return [pilot.with_pilot(replace(each, selection_factor=1), needed) for each in group]
+        return [pilot.with_pilot(replace(each, selection_factor=1), of_steps) for each in group]
 
     def are_settled(self, by_movie: Sequence[Mapping[str, InclusionProbability]]) -> bool:
         """Tell whether the mechanisms are so clear that more runs would not change a verdict."""

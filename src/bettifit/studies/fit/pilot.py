@@ -4,19 +4,20 @@ The decision rests on each model's first runs alone. So it is the same whatever 
 workers, and whatever else the bank holds.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from bettifit._utils.errors import SimulationError
 from bettifit.data.tracks import Tracks
 from bettifit.inference.posterior import LearnedModel
-from bettifit.migration.findings import Finding
+from bettifit.migration.fit import MigrationFit
 from bettifit.studies.fit import migration
 from bettifit.studies.fit.goodness_of_fit import (
     DECISIVE_EXCESS,
     MIN_TO_JUDGE,
     is_surely_contradicted,
+    objection_to,
 )
 from bettifit.studies.fit.methods.learned import probabilities_from
 from bettifit.studies.fit.problem import FitProblem
@@ -30,15 +31,15 @@ RUNS_LACKING = 5  # so many runs like the data must all lack one of the cells' h
 MAX_PROBABILITY = 0.02  # of a model that stops while others go on
 
 
-def with_pilot(problem: FitProblem, needed: Sequence[Finding] | None) -> FitProblem:
+def with_pilot(problem: FitProblem, of_steps: MigrationFit | None) -> FitProblem:
     """Return the problem in which the models that are decisively out keep to their first runs.
 
-    `needed` holds the mechanisms that `migration` established, or is None if that is not fitted.
+    `of_steps` is the fit of `migration`, if that is among the models.
     """
     if not any(map(problem.may_stop, problem.candidates)):
         return problem
     training = pilot_training(problem)
-    return replace(problem, pilot=judged(problem, training, needed))
+    return replace(problem, pilot=judged(problem, training, of_steps))
 
 
 def pilot_training(problem: FitProblem) -> Training:
@@ -58,17 +59,17 @@ def pilot_training(problem: FitProblem) -> Training:
     return Training(problems=[problem], runs=runs, is_rough=True)
 
 
-def judged(problem: FitProblem, training: Training, needed: Sequence[Finding] | None) -> Pilot:
+def judged(problem: FitProblem, training: Training, of_steps: MigrationFit | None) -> Pilot:
     """Decide which models stop, given the pilot's runs."""
     out = {
         name: stopped
         for name, runs in training.runs.items()
         if problem.may_stop(name) and len(runs) >= MIN_TO_JUDGE
-        if (stopped := _if_out(problem, runs, training.posterior_of(name), needed or ()))
+        if (stopped := _if_out(problem, runs, training.posterior_of(name), of_steps))
     }
     made = sum(runs.attempts for runs in training.runs.values())
     # If all are out, their probability passes to `migration`, however it is shared among them.
-    if not out or (needed is not None and len(out) == len(problem.candidates)):
+    if not out or (of_steps and len(out) == len(problem.candidates)):
         return Pilot(runs=made, stopped=out)
     # Otherwise a rival would gain whatever more runs took from a model that has stopped.
     probability = probabilities_from(training, problem.observed_row)
@@ -79,7 +80,7 @@ def judged(problem: FitProblem, training: Training, needed: Sequence[Finding] | 
 
 
 def _if_out(
-    problem: FitProblem, runs: Runs, learner: LearnedModel, needed: Sequence[Finding]
+    problem: FitProblem, runs: Runs, learner: LearnedModel, of_steps: MigrationFit | None
 ) -> Stopped | None:
     """Return the record of a model that more runs could not save, or else None."""
     stopped, name = Stopped(attempts=runs.attempts, learner=learner), runs.stage.model
@@ -87,14 +88,14 @@ def _if_out(
         return stopped
     if learner.misfit(problem.observed_row[None]).excess.max() > DECISIVE_EXCESS:
         return stopped
-    lacks_interaction = problem.prepared.seen.neighbours.lacking(
-        problem.candidates[name].claimed.interactions or ()
+    if not of_steps:
+        return None
+    objection = objection_to(
+        problem.candidates[name].claimed, problem.prepared.seen.neighbours, None
     )
-    if lacks_interaction and migration.has_cue(needed):
-        return replace(stopped, is_contradicted=True)
-    if objection := migration.objection_from(_runs_like_the_data(problem, runs, learner), needed):
-        return replace(stopped, is_contradicted=True, objection=objection)
-    return None
+    like_the_data = _runs_like_the_data(problem, runs, learner)
+    reason = migration.reason_against(of_steps, objection, like_the_data)
+    return replace(stopped, objection=reason) if reason else None
 
 
 def _runs_like_the_data(problem: FitProblem, runs: Runs, learner: LearnedModel) -> Iterator[Tracks]:

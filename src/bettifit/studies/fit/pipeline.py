@@ -68,10 +68,8 @@ def fit_problems(movies: MovieSet, problems: Sequence[FitProblem]) -> FitResult:
     with learning_threads(movies.settings.workers):
         by_steps = migration_fits(problems) if movies.tests_migration else {}
         for group in movies.groups(problems):
-            of_steps, piloted = by_steps.get(group[0]), group
-            if movies.stops_early:
-                needed = migration.needed_by(of_steps) if of_steps else None
-                piloted = movies.after_pilot(group, needed)
+            of_steps = by_steps.get(group[0])
+            piloted = movies.after_pilot(group, of_steps) if movies.stops_early else group
             training, mechanisms = select_mechanisms(movies, movies.train(piloted))
             if first and training.shares_runs_with(first):
                 training = replace(training, teacher=first)

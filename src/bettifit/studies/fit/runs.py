@@ -96,7 +96,6 @@ class Stopped:
     attempts: int
     learner: LearnedModel
     # What `migration` held against it. Its own test of fit finds any other reason again.
-    is_contradicted: bool = False
     objection: str = ""
 
 

@@ -22,7 +22,7 @@ from bettifit.inference.checks import SURE
 from bettifit.inference.misfit import LEVEL
 from bettifit.inference.posterior import MIN_RUNS
 from bettifit.io.tables.plausibility import require_true_positions
-from bettifit.migration.findings import Finding
+from bettifit.migration.fit import MigrationFit
 from bettifit.models import migration
 from bettifit.models.crawling import MECHANISMS
 from bettifit.studies.conditions.design import Design
@@ -161,7 +161,7 @@ class Plate(MovieSet):
         return replace(training, before_selection=before_selection)
 
     def after_pilot(
-        self, group: Sequence[FitProblem], needed: Sequence[Finding] | None
+        self, group: Sequence[FitProblem], of_steps: MigrationFit | None
     ) -> Sequence[FitProblem]:
         """Stop no model, since one that suits only some of the wells may still be the best."""
         return group
