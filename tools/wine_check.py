@@ -107,6 +107,7 @@ class Windows:
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
+            timeout=PATIENCE_SECONDS,  # Wine itself sometimes stalls on a busy machine
         )
         require(not done.returncode, f"{command} exited with {done.returncode}:\n{done.stdout}")
         return done.stdout

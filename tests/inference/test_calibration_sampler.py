@@ -128,5 +128,5 @@ def test_mixing_is_as_arviz_measures_it(length):
     chains = [lfilter([1], [1, -lag], shocks) for lag in (-0.7, 0, 0.6, 0.97)]
     chains += [shocks + np.arange(4)[:, None], shocks * [[1], [1], [1], [5]], shocks.round()]
     r_hat, sizes = r_hat_and_ess(np.stack(chains, axis=-1))
-    assert r_hat == pytest.approx([arviz.rhat(draws) for draws in chains])
-    assert sizes == pytest.approx([arviz.ess(draws) for draws in chains])
+    assert r_hat == pytest.approx([float(arviz.rhat(draws)) for draws in chains])
+    assert sizes == pytest.approx([float(arviz.ess(draws)) for draws in chains])

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
 
 import bettifit as bf
 from bettifit.report.calibration.figures import _recovery
@@ -171,7 +172,7 @@ def test_a_dendrogram_is_redrawn_from_its_neighbouring_leaves():
     merges = hierarchy.linkage(np.random.default_rng(0).random((12, 2)), "complete")
     theirs, heights = hierarchy.dendrogram(merges, no_plot=True), hierarchy.cophenet(merges)
     order = theirs["leaves"]
-    ours = _branches(hierarchy.distance.squareform(heights)[order[:-1], order[1:]])
+    ours = _branches(squareform(heights)[order[:-1], order[1:]])
     expected = np.stack([np.array(theirs["icoord"]) / 10 - 0.5, theirs["dcoord"]], axis=2)
     expected = expected[expected[:, 1, 1].argsort()]
     np.testing.assert_allclose(ours.reshape(-1, 5, 2)[:, :4], expected)

@@ -142,6 +142,8 @@ class CodeDigest:
                 return sorted(value, key=repr)
             case dict():
                 return value.items()
+            case _ if value is np.ma.masked:  # an array whose bytes cannot be asked for
+                return ()
             case np.ndarray() if value.dtype != object:
                 return value.shape, value.dtype.str, hashlib.sha256(value.tobytes()).digest()
             case np.random.Generator() | np.random.RandomState():

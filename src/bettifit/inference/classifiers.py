@@ -18,6 +18,14 @@ MIN_CLARITY = 4.0  # standard errors, for a term to join the regression
 LEAST_LOG_PROBABILITY = np.log(1e-12)
 
 
+def logistic_regression(inverse_penalty: float, **options: Any) -> Any:
+    """Return scikit-learn's logistic regression, which takes `alpha` for 1 / `C` since 1.10."""
+    regression = sklearn.linear_model.LogisticRegression(**options)
+    if "alpha" in regression.get_params():
+        return regression.set_params(alpha=1 / inverse_penalty)
+    return regression.set_params(C=inverse_penalty)
+
+
 class Trees(NamedTuple):
     """Gradient-boosted trees. The nodes of all are in one list, and a leaf leads to itself."""
 
@@ -96,7 +104,7 @@ class SparseLogistic(NamedTuple):
             if clarity.max() < MIN_CLARITY:
                 break
             terms.append(int(clarity.argmax()))
-            regression = sklearn.linear_model.LogisticRegression(C=10, solver="newton-cholesky")
+            regression = logistic_regression(10, solver="newton-cholesky")
             fitted = regression.fit(basis[:, terms], model)
             slopes, intercepts = fitted.coef_.T, fitted.intercept_
         scaling = standardise.columns, standardise.centre, standardise.spread

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 from bettifit._utils.arrays import Bools, Floats, Ints
+from bettifit.inference.classifiers import logistic_regression
 
 FOLDS = 5
 DEVIATIONS = 3.5
@@ -59,7 +59,7 @@ class LandmarkClassifier:
         distances, labels = training.distances[rows], training.labels[rows]
         self.classes, self.seen = training.classes, np.unique(labels)
         self.units = np.where(distances.any(axis=(0, 2)), distances.mean(axis=(0, 2)), 1.0)
-        self.model = LogisticRegression(C=INVERSE_PENALTY, class_weight="balanced", max_iter=1000)
+        self.model = logistic_regression(INVERSE_PENALTY, class_weight="balanced", max_iter=1000)
         if len(self.seen) > 1:
             self.model.fit(self._features(distances), labels, training.weights[rows])
 
