@@ -60,7 +60,7 @@ def test_a_new_summary_is_stored_and_reaches_the_test_of_fit(registered, undrawn
     batches = [xr.load_dataset(file) for file in (tmp_path / "bank").rglob("*.nc")]
     stored = np.concatenate([batch["summary_rails"] for batch in batches])
     assert np.median(stored) == pytest.approx(0.05 * 2 / np.pi, abs=0.015)  # as for any heading
-    miss = "Your cells keep to rails more than any simulation (from frame to frame). The gap is "
+    miss = "Your cells keep to rails more than any simulation (from frame to frame). The difference"
     assert any(each.startswith(miss) for each in result.models["random-walk"].misses)
     assert result.verdict == "none fits"
 

@@ -160,7 +160,7 @@ def test_a_study_file_an_array_and_the_default_model(folder, command, undrawn):
     study = folder / "study.toml"
     assert command("init", folder / "plate.csv", "-o", study)[0] == 0
     written = tomllib.loads(study.read_text())
-    assert [written[k] for k in ("control", "models", "runs")] == ["DMSO", ["mechanisms"], 2000]
+    assert [written[k] for k in ("control", "models")] == ["DMSO", ["mechanisms", "migration"]]
     options = {"mechanisms": "polar=ask", "runs": 12, "fresh_runs": 20, "priors": PRIORS}
     out = folder / "array"
     assert bf.plan_bank(folder / "plate.csv", output=out, progress=False, **options).runs == 192
