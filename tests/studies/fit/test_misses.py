@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from tests.walkers import walker_tracks
 
 import bettifit as bf
 from bettifit.observation.prepare import prepare_movie
@@ -51,3 +52,15 @@ def test_runs_that_do_not_show_the_gap_are_not_quoted(prepared):
     feature, value = first_with(prepared, gauges.SPEED)
     assert not size_in_units(feature, value, value + np.linspace(-1, 1, 20), prepared, gap=5)
     assert not size_in_units(feature, value, value + np.linspace(1, 2, 20), prepared, gap=5)
+
+
+@pytest.mark.parametrize(
+    ("units", "written"),
+    [({}, " in the file's units"), ({"length_unit": "µm", "time_unit": "min"}, " µm/min")],
+)
+def test_a_speed_is_followed_by_its_unit(units, written):
+    prepared = prepare_movie(replace(walker_tracks(), **units))
+    features = prepared.summaries["motion"].features
+    speed = next(f for f in features if f.gauge and f.gauge.unit is gauges.Unit.STEPS_A_FRAME)
+    sentence = size_in_units(speed, 1.0, np.linspace(-1, 0, 20), prepared, gap=3)
+    assert sentence.count(written) == 2

@@ -7,7 +7,7 @@ import numpy as np
 from bettifit._utils.arrays import Floats
 from bettifit._utils.wording import number
 from bettifit.inference.checks import INTERVAL
-from bettifit.measures.base import Units
+from bettifit.measures.base import Units, after_number
 from bettifit.observation.prepare import PreparedMovie
 from bettifit.summaries.feature_groups import Feature
 from bettifit.summaries.gauges import Unit
@@ -48,8 +48,8 @@ def size_in_units(
         Unit.NONE: (1.0, ""),
         Unit.SHARE: (100.0, "%"),
         Unit.DEGREES: (1.0, "°"),
-        Unit.SPACINGS: (sampling.spacing, " {length}"),
-        Unit.STEPS_A_FRAME: (sampling.step_length / prepared.setup.interval, " {length}/{time}"),
+        Unit.SPACINGS: (sampling.spacing, "{length}"),
+        Unit.STEPS_A_FRAME: (sampling.step_length / prepared.setup.interval, "{length}/{time}"),
     }[gauge.unit]
     values = factor * gauge.undo(np.array([observed, low, high]))
     if gauge.unit is not Unit.NONE:  # a logarithm's floor would show as a tiny value, and not as 0
@@ -57,7 +57,7 @@ def size_in_units(
     yours, *ends = (_rounded(value) for value in (values[0], *sorted(values[1:])))
     if yours in ends:
         return ""
-    unit, spacing = units.fill(unit), units.amount(sampling.spacing, "{length}")
+    unit, spacing = after_number(units.fill(unit)), units.amount(sampling.spacing, "{length}")
     clause = gauge.clause.format(value=yours + unit, spacing=spacing)
     span = " to ".join(dict.fromkeys(ends))
     return f"{clause}, against {span}{unit} in 9 of 10 comparable simulations."
