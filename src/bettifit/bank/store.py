@@ -73,7 +73,7 @@ class Bank:
         """Add a stage, and its model, to the plan on disk. If it is there, no lock is taken."""
         stored, entry = self._reread(), self.entry_of(stage)
         known = _by_name(stored.stages).get((entry.model, entry.name))
-        if known and known.runs > entry.runs and not self._lacks_any_of(stage, known.runs):
+        if known and known.runs > entry.runs and not self._gaps(stage, known.runs):
             entry = known  # a study that needs fewer runs hides none of them
         is_current = stored.revision >= self.plan.revision and stage.model in stored.models
         if not (known and is_current) or (resize and known != entry):
@@ -150,7 +150,7 @@ class Bank:
 
     def missing(self, stage: Stage) -> list[range]:
         """List the ranges of the stage's runs that no batch holds."""
-        return gaps_between(self._batches(stage), len(stage))
+        return self._gaps(stage, len(stage))
 
     def runs(self, stage: Stage) -> Iterator[Run]:
         """Yield the runs of a filled stage in order, reading one batch at a time."""
@@ -219,8 +219,8 @@ class Bank:
             }
         )
 
-    def _lacks_any_of(self, stage: Stage, runs: int) -> bool:
-        return bool(gaps_between((held for held, _ in _listed(self._folder_of(stage))), runs))
+    def _gaps(self, stage: Stage, runs: int) -> list[range]:
+        return gaps_between((held for held, _ in _listed(self._folder_of(stage))), runs)
 
     def _path_of(self, stage: Stage, runs: range) -> Path:
         return self._folder_of(stage) / f"{runs[0]:07d}-{runs[-1]:07d}.nc"

@@ -18,7 +18,7 @@ from bettifit.studies.fit.migration import MigrationResult, story_of
 from bettifit.studies.fit.movie_fit import MovieFit
 from bettifit.studies.fit.traits import Trait
 from bettifit.studies.fit.verdict import stated as probability_in_words
-from bettifit.studies.measure.answer import about_diffusion, stated
+from bettifit.studies.measure.answer import about_diffusion, speed_in_words, stated
 
 # The mechanisms whose upper bounds the answer gives, where nothing in their layer is found.
 BOUNDED_IN_ANSWER = {Layer.CUES: ("taxis",), Layer.EACH_OTHER: ("repulsion", "polar")}
@@ -27,6 +27,7 @@ _NONE_FOUND = {
     Layer.EACH_OTHER: "No interaction is established among the tracked cells",
 }
 BY_INTEREST = (Layer.CUES, Layer.EACH_OTHER, Layer.ALONE)  # what is least expected comes first
+_NOTHING_MOVES = "Your cells do not move."
 BROWNIAN = 0.05  # the bound on persistence under which cells are said to have none
 WORTH_MENTIONING = 2 / 3  # the probability of a mechanism that is not established
 MAX_IN_HEADLINE = 4
@@ -48,7 +49,7 @@ def headline(mechanisms: Mechanisms, movies: Iterable[MovieFit]) -> str:
     """Say in one sentence what the cells do."""
     results = [fit.migration for fit in movies if fit.migration]
     if all(result.measures.quality.nothing_moves for result in results):
-        return "Your cells do not move."
+        return _NOTHING_MOVES
     found = [
         finding for layer in BY_INTEREST for finding in findings_with(mechanisms, NEEDED, layer)
     ]
@@ -61,10 +62,8 @@ def headline(mechanisms: Mechanisms, movies: Iterable[MovieFit]) -> str:
 def about_motion(measures: MovieMeasures) -> str:
     """Give the speed of one movie's cells."""
     if measures.quality.nothing_moves:
-        return "Your cells do not move."
-    speed = stated(cells.SPEED, measures.measurements, measures.units)
-    step = measures.cells.scales.step_in_words(measures.units)
-    return f"Your cells move at {speed}, over steps of {step}."
+        return _NOTHING_MOVES
+    return speed_in_words(measures, measures.measurements)
 
 
 def about_cells(measures: MovieMeasures, mechanisms: Mechanisms, seen: Seen) -> Iterator[str]:

@@ -69,16 +69,20 @@ def about_movie(movie: MovieMeasures) -> Iterator[str]:
     yield from [*artefacts, *together] if movie.quality.nothing_moves else [*together, *artefacts]
 
 
+def speed_in_words(movie: MovieMeasures, measurements: Measurements) -> str:
+    """Give a speed, and the steps of `movie` over which it was measured."""
+    speed = stated(cells.SPEED, measurements, movie.units)
+    step = movie.cells.scales.step_in_words(movie.units)
+    return f"Your cells move at {speed}, over steps of {step}."
+
+
 def about_motion(movie: MovieMeasures, measurements: Measurements, sample: str) -> Iterator[str]:
     """Yield the speed and the persistence of a `sample`, on the scales of `movie`."""
     units = movie.units
     if not measurements[cells.SPEED].is_known:
         yield _NO_IDS
         return
-    yield (
-        f"Your cells move at {stated(cells.SPEED, measurements, units)}, over steps of "
-        f"{movie.cells.scales.step_in_words(units)}. That is the mean of {sample}."
-    )
+    yield f"{speed_in_words(movie, measurements)} That is the mean of {sample}."
     shown = (cells.STRAIGHTNESS, cells.MSD_EXPONENT, cells.PERSISTENCE_TIME)
     parts = [
         f"their {quantity.label} is {stated(quantity, measurements, units)}"
